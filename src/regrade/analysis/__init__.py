@@ -1,0 +1,1 @@
+"""What stored runs say about a grader: calibration, comparison and drift."""

@@ -1,0 +1,1 @@
+"""The hash-chained log, and the disposable index beside it."""

@@ -1,0 +1,1 @@
+"""Where cases come from: files, streams and git."""

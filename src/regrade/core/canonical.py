@@ -1,0 +1,23 @@
+"""The one way that values become bytes, and bytes become hashes."""
+
+import hashlib
+import json
+from typing import Any
+
+import orjson
+
+
+def to_bytes(value: Any) -> bytes:
+    """Compact UTF-8 JSON. Key order changes the judge's answer, so it is never sorted."""
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:  # orjson has no integers past 64 bits.
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def digest(value: Any) -> str:
+    return sha256(to_bytes(value))

@@ -1,0 +1,27 @@
+"""The errors that a user can act on. Each message says where, what, and how to fix it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class RegradeError(Exception):
+    """Nothing was done, because of the input or the usage. Shown without a traceback."""
+
+    exit_status = 2
+
+
+class DamagedLogError(RegradeError):
+    """An audit log's bytes are not the ones that were written."""
+
+
+class LogWriteError(RegradeError):
+    """The disk refused a record. What was written before it is whole, and the run resumes."""
+
+    exit_status = 4
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or nothing if none is near."""
+    by_folded = {name.casefold(): name for name in known}
+    near = get_close_matches(word.casefold(), by_folded, n=1)
+    return f' Did you mean "{by_folded[near[0]]}"?' if near else ""

@@ -1,0 +1,78 @@
+"""What is asked of the judge."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from regrade.core.canonical import digest, sha256, to_bytes
+
+
+@dataclass(frozen=True)
+class Question:
+    """A Noul, Score or Choice. Only the first three fields are ever sent."""
+
+    type: Literal["noul", "score", "choice"]
+    instructions: Any = None
+    criteria: Any = None
+    evidence: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    combine: Literal["all", "any"] | None = None
+    when: str | None = None
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Question":
+        lists = {key: tuple(fields.get(key, ())) for key in ("evidence", "paths")}
+        return cls(**{**fields, **lists})
+
+    @cached_property
+    def wire(self) -> dict[str, Any]:
+        fields = {"type": self.type, "instructions": self.instructions, "criteria": self.criteria}
+        return {key: value for key, value in fields.items() if value is not None}
+
+    @cached_property
+    def wire_sha256(self) -> str:
+        """Equal for any two questions that the judge cannot tell apart."""
+        return digest(self.wire)
+
+    @cached_property
+    def definition(self) -> dict[str, Any]:
+        """The question as a suite would spell it."""
+        unsent = {key: getattr(self, key) for key in ("evidence", "paths", "combine", "when")}
+        return self.wire | {key: value for key, value in unsent.items() if value}
+
+    @cached_property
+    def sha256(self) -> str:
+        return digest(self.definition)
+
+    @cached_property
+    def text(self) -> str:
+        wording = self.criteria if self.instructions is None else self.instructions
+        return wording if isinstance(wording, str) else to_bytes(wording).decode()
+
+    @cached_property
+    def outcomes(self) -> tuple[str, ...]:
+        """The keys of an answer's `probabilities`: level numbers, or options."""
+        if self.type == "score":
+            return tuple(str(level) for level in range(len(self.criteria)))
+        return tuple(self.criteria) if self.type == "choice" else ()
+
+
+class Questions(dict[str, Question]):
+    """Questions by id. Never changed once made, so that most cases share one and its bytes."""
+
+    @cached_property
+    def wire_bytes(self) -> bytes:
+        return to_bytes({name: question.wire for name, question in self.items()})
+
+    @cached_property
+    def definition(self) -> dict[str, str]:
+        return {name: question.sha256 for name, question in self.items()}
+
+    @cached_property
+    def sha256(self) -> str:
+        return sha256(to_bytes(self.definition))
+
+    def only(self, names: Iterable[str]) -> "Questions":
+        chosen = Questions({name: self[name] for name in names})
+        return self if len(chosen) == len(self) else chosen

@@ -1,0 +1,1 @@
+"""From answers to a verdict. Pure: no clock, disk or network."""

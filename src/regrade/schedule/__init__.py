@@ -1,0 +1,1 @@
+"""When a request may go: quota, retries, deadlines and the cost cap."""

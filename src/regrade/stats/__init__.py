@@ -1,0 +1,1 @@
+"""Intervals, tests and fitting, on plain arrays. Pure: no clock, disk or network."""

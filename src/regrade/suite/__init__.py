@@ -1,0 +1,1 @@
+"""The reviewed file: its schema, its loading and its expressions."""
