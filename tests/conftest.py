@@ -1,0 +1,30 @@
+import os
+import socket
+
+import pytest
+from fake import KEY, FakeJudge, serving
+
+
+@pytest.fixture(scope="session")
+def closed_url():
+    """A loopback port that is ours, and on which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture(autouse=True)
+def _no_real_service(monkeypatch, closed_url):
+    """No test, and no process that it starts, sees a real key or defaults to the real service."""
+    for name in [name for name in os.environ if name.startswith("TYPESAFE_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("TYPESAFE_BASE_URL", closed_url)
+
+
+@pytest.fixture
+def judge(monkeypatch, _no_real_service):
+    """A FakeJudge on a loopback port, which the environment points at."""
+    with serving(FakeJudge()) as fake:
+        monkeypatch.setenv("TYPESAFE_BASE_URL", fake.url)
+        monkeypatch.setenv("TYPESAFE_API_KEY", KEY)
+        yield fake
