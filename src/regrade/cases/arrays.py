@@ -1,0 +1,87 @@
+"""Rows from JSON that spans lines: arrays, and indented objects one after another."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from regrade.cases.rows import MAX_ROW_BYTES, TOO_LONG, BadRow, Row, json_row
+from regrade.core.errors import RegradeError
+
+_BETWEEN = re.compile(r"[ \t\r\n,]*")
+_READ_BYTES = 2**18
+# It only finds where an item ends. Being lenient, it lets a bad value cost that item alone.
+_FINDER = json.JSONDecoder(strict=False, parse_int=len)
+
+
+def json_items(name: str, parts: Iterator[bytes]) -> Iterator[Row | BadRow]:
+    window = _Window(name, parts)
+    in_array, number = False, 0
+    while character := window.next_character():
+        if character == ("]" if in_array else "["):
+            in_array = not in_array
+            window.advance(window.at + 1)
+        else:
+            number += 1
+            yield json_row(f"{name}:{window.line} (item {number})", window.take_value())
+    if in_array:
+        raise RegradeError(
+            f"{name}: the array is not closed after item {number}. The file is cut short: "
+            "write it again."
+        )
+
+
+class _Window:
+    """The next part of the file, in Latin-1 so that every byte passes through as it is."""
+
+    def __init__(self, name: str, parts: Iterator[bytes]) -> None:
+        self.name, self.parts = name, parts
+        self.text, self.at, self.line = "", 0, 1
+
+    def advance(self, to: int) -> None:
+        self.line += self.text.count("\n", self.at, to)
+        self.at = to
+
+    def next_character(self) -> str:
+        while True:
+            between = _BETWEEN.match(self.text, self.at)
+            self.advance(between.end() if between else self.at)
+            if self.at < len(self.text) or not self._read_more():
+                return self.text[self.at : self.at + 1]
+
+    def take_value(self) -> bytes:
+        while True:
+            try:
+                _, end = _FINDER.raw_decode(self.text, self.at)
+            except RecursionError:
+                raise self._lost(self.at, "nested deeper than the limit of 200 levels") from None
+            except json.JSONDecodeError as error:
+                fault = f"not JSON ({error.msg.removesuffix(' at').lower()})"
+                if len(self.text) - self.at > MAX_ROW_BYTES:
+                    raise self._lost(error.pos, f"{fault}, or {TOO_LONG}") from None
+                if not self._read_more():
+                    raise self._lost(error.pos, fault) from None
+                continue
+            # A number at the window's edge may go on past it.
+            if end + 2 < len(self.text) or not self._read_more():
+                value = self.text[self.at : end]
+                self.advance(end)
+                return value.encode("latin-1")
+
+    def _read_more(self) -> bool:
+        # Doubling keeps the time linear, although a long item is scanned again each time.
+        wanted = max(_READ_BYTES, len(self.text) - self.at)
+        more = bytearray()
+        for part in self.parts:
+            more += part
+            if len(more) >= wanted:
+                break
+        if more:
+            self.text, self.at = self.text[self.at :] + more.decode("latin-1"), 0
+        return bool(more)
+
+    def _lost(self, position: int, fault: str) -> RegradeError:
+        self.advance(position)
+        return RegradeError(
+            f"{self.name}:{self.line}: {fault}. Nothing after it can be read: fix it, or write "
+            "one object on each line, where a bad line costs only itself."
+        )

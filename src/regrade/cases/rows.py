@@ -1,0 +1,95 @@
+"""A row of a user's file, and JSON text read into one with nothing rounded or replaced."""
+
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
+from math import isinf
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json
+
+from regrade.core.errors import RegradeError
+
+MAX_ROW_BYTES = 32 * 2**20
+TOO_LONG = f"longer than the limit of {MAX_ROW_BYTES // 2**20} MiB for one row"
+NOT_UTF8 = "not UTF-8 text (save the file as UTF-8)"
+_MAX_SKIPPED_BYTES = 2**30
+_KINDS = {list: "a list", str: "a string", bool: "true or false", type(None): "null"}
+
+
+class Row(NamedTuple):
+    source: str
+    """Where a person finds it, such as "cases.jsonl:418"."""
+    data: dict[str, Any]
+
+
+class BadRow(NamedTuple):
+    source: str
+    cause: str
+
+
+def json_lines(name: str, lines: Iterator[bytes]) -> Iterator[Row | BadRow]:
+    """`lines` gives a line that is over the limit in several parts."""
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_ROW_BYTES:
+            _skip_the_rest(f"{name}:{number}", line, lines)
+            yield BadRow(f"{name}:{number}", TOO_LONG)
+        elif not line.isspace():
+            yield json_row(f"{name}:{number}", line)
+
+
+def json_row(source: str, text: bytes) -> Row | BadRow:
+    try:
+        data = from_json(text, allow_inf_nan=False, cache_strings="keys")
+    except ValueError as error:
+        if text.startswith(BOM_UTF8):  # Files joined with `cat` keep theirs.
+            return json_row(source, text.lstrip(BOM_UTF8))
+        return BadRow(source, _cause(str(error), text))
+    if type(data) is not dict:
+        return BadRow(source, f"{_KINDS.get(type(data), 'a number')}, not an object {{...}}")
+    if _holds_infinity(data.values()):
+        return BadRow(source, "a number is too large to hold (over 1.8e308; put it in quotes)")
+    return Row(source, data)
+
+
+def _holds_infinity(values: Iterable[Any]) -> bool:
+    # 1e400 parses to infinity, which would be sent as null.
+    for value in values:
+        kind = type(value)
+        if kind is str:
+            continue
+        if kind is dict:
+            if _holds_infinity(value.values()):
+                return True
+        elif kind is list:
+            if _holds_infinity(value):
+                return True
+        elif kind is float and isinf(value):
+            return True
+    return False
+
+
+def _skip_the_rest(source: str, part: bytes, lines: Iterator[bytes]) -> None:
+    for _ in range(_MAX_SKIPPED_BYTES // MAX_ROW_BYTES):
+        if not part or part.endswith(b"\n"):
+            return
+        part = next(lines, b"")
+    raise RegradeError(f"{source}: 1 GiB with no end of line. Put each row on its own line.")
+
+
+def _cause(error: str, text: bytes) -> str:
+    try:
+        text.decode()
+    except UnicodeDecodeError:
+        return NOT_UTF8
+    if "recursion limit" in error:
+        return "nested deeper than the limit of 200 levels"
+    if "surrogate" in error or "end of hex escape" in error:
+        return "a string holds a lone surrogate (half of a \\ud83d\\ude00 pair)"
+    if "trailing characters" in error and b"\r" in text.strip():
+        return "lines end in CR alone (save the file with LF or CRLF)"
+    try:
+        from_json(text.rstrip())  # With its newline, a string left open is misreported.
+    except ValueError as plain:
+        where = str(plain) + " of this item" if b"\n" in text.rstrip() else str(plain)
+        return f"not JSON ({where.replace('at line 1 column', 'at column')})"
+    return "NaN and Infinity are not JSON (write null, or put it in quotes)"

@@ -1,0 +1,183 @@
+"""Rows from CSV and TSV, as spreadsheets save them. Every cell stays a string."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from regrade.cases.rows import MAX_ROW_BYTES, NOT_UTF8, TOO_LONG, BadRow, Row
+from regrade.core.errors import RegradeError
+
+DELIMITERS = ",\t;|"
+_SAMPLE_LINES = 200
+_MAX_TITLE_ROWS = 10
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_QUOTE_FIX = 'Put the cell in quotes, and write each quote inside it twice ("").'
+
+
+class _Layout(NamedTuple):
+    fit: float
+    """The share of the sampled rows that are as wide as the header."""
+    width: int
+    delimiter: str
+    header_line: int
+    """Counted from 0."""
+
+
+def table_rows(name: str, parts: Iterator[bytes]) -> Iterator[Row | BadRow]:
+    # The default refuses a cell over 128 KiB, and a diff can be longer.
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
+    lines = (
+        line.decode(errors="surrogateescape")
+        for part in parts
+        for line in part.splitlines(keepends=True)
+    )
+    sample = _sample(lines)
+    _, _, delimiter, start = _layout(sample)
+    padded = f"{delimiter} " in "".join(sample[start : start + 1])
+    records = _Records(name, chain(sample[start:], lines), start, delimiter, padded)
+    header = records.header()
+    for cells in records:
+        if cells is None:
+            yield BadRow(records.source, f"a quote is out of place. {_QUOTE_FIX[:-1]}")
+        elif any(map(str.strip, cells)) and cells != header:  # Joined files repeat the header.
+            yield records.row(cells)
+
+
+class _Records:
+    """A CSV reader that keeps each record's own lines, to bound it and to say where it is."""
+
+    def __init__(
+        self, name: str, lines: Iterator[str], line: int, delimiter: str, padded: bool
+    ) -> None:
+        self.name, self.delimiter = name, delimiter
+        self.lines: list[str] = []
+        self.size, self.first_line = 0, line + 1
+        self.columns: list[str] = []
+        self.reader = csv.reader(
+            map(self._keep, lines), delimiter=delimiter, skipinitialspace=padded, strict=True
+        )
+
+    @property
+    def source(self) -> str:
+        return f"{self.name}:{self.first_line}"
+
+    def header(self) -> list[str]:
+        cells = next(self, [])
+        if cells is None or _UNDECODED.search("".join(cells)):
+            fault = "has a quote out of place" if cells is None else f"is {NOT_UTF8}"
+            raise RegradeError(f"{self.source}: the header {fault}.")
+        self.columns = [cell.strip() for cell in cells]
+        for column, times in Counter(self.columns).items():
+            if column and times > 1:
+                raise RegradeError(
+                    f'{self.source}: {times} columns are named "{column}". '
+                    "The first row must give each column its own name."
+                )
+        return cells
+
+    def row(self, cells: list[str]) -> Row | BadRow:
+        if any(not line.isascii() and _UNDECODED.search(line) for line in self.lines):
+            return BadRow(self.source, NOT_UTF8)
+        width = len(self.columns)
+        if any(self.columns[len(cells) :]) or any(map(str.strip, cells[width:])):
+            return BadRow(
+                self.source,
+                f"the header has {width} cells and this row has {len(cells)} (a cell that holds "
+                f"{self.delimiter!r} or a line break needs quotes, and an empty one its delimiter)",
+            )
+        named = enumerate(zip(self.columns, cells, strict=False), 1)
+        data = {column or f"column {n}": cell for n, (column, cell) in named if column or cell}
+        return Row(self.source, data)
+
+    def __iter__(self) -> "_Records":
+        return self
+
+    def __next__(self) -> list[str] | None:
+        """A record's cells, or None when its quotes are wrong and its end is still certain."""
+        self.first_line += len(self.lines)
+        self.lines, self.size = [], 0
+        try:
+            cells = next(self.reader)
+        except csv.Error:
+            if len(self.lines) > 1:
+                raise self._unclosed() from None
+            # Much TSV has no quoting at all, so that a cell may simply begin with a quote.
+            return self.lines[0].rstrip("\r\n").split("\t") if self.delimiter == "\t" else None
+        if len(self.lines) > 1 and self.delimiter == "\t" and all(map(self._is_a_row, self.lines)):
+            raise self._unclosed()
+        return cells
+
+    def _is_a_row(self, line: str) -> bool:
+        return not line[0].isspace() and line.count("\t") + 1 == len(self.columns)
+
+    def _keep(self, line: str) -> str:
+        self.lines.append(line)
+        self.size += len(line)
+        if self.size > MAX_ROW_BYTES:
+            raise RegradeError(f"{self.source}: {TOO_LONG}. Is a quote left open?")
+        return line
+
+    def _unclosed(self) -> RegradeError:
+        return RegradeError(
+            f"{self.source}: a quote opens in this row and takes in the lines up to "
+            f"{self.first_line + len(self.lines) - 1}, so the rows cannot be told apart. "
+            + _QUOTE_FIX
+        )
+
+
+def _sample(lines: Iterator[str]) -> list[str]:
+    sample, size = [], 0
+    for line in lines:
+        sample.append(line)
+        size += len(line)
+        if len(sample) == _SAMPLE_LINES or size > 2**20:
+            break
+    return sample
+
+
+def _layout(sample: list[str]) -> _Layout:
+    """`csv.Sniffer` is misled by prose and by titles, so each delimiter is tried in full."""
+    if sample and (stated := re.fullmatch(r'"?sep=([^"\r\n])"?[,;\t]*\s*', sample[0])):
+        return _try(["\n", *sample[1:]], stated[1])
+    layouts = [_try(sample, delimiter) for delimiter in DELIMITERS]
+    wide = [layout for layout in layouts if layout.width > 1]
+    return max(wide, key=lambda layout: layout[:2]) if wide else layouts[0]
+
+
+def _try(sample: list[str], delimiter: str) -> _Layout:
+    reader = csv.reader(sample, delimiter=delimiter, skipinitialspace=True)
+    rows: list[list[str]] = []
+    starts, ends = [], [-1]
+    line = 0
+    for cells in reader:
+        if any(map(str.strip, cells)):
+            rows.append(cells)
+            starts.append(line)
+            ends.append(reader.line_num)
+        line = reader.line_num
+    if not rows:
+        return _Layout(0, 1, delimiter, 0)
+
+    def fit(index: int) -> float:
+        below = rows[index + 1 :]
+        return sum(len(row) == len(rows[index]) for row in below) / max(len(below), 1)
+
+    def is_a_title(index: int) -> bool:
+        """Narrower than the table: by far, or with a blank row after it."""
+        set_apart = index + 1 < len(rows) and starts[index + 1] > ends[index + 1]
+        own = _reach(rows[index])
+        return own < table and (own == 1 or (set_apart and len(rows[index + 1]) > own))
+
+    table = max(map(_reach, rows))
+    header = next((n for n in range(min(len(rows), _MAX_TITLE_ROWS)) if not is_a_title(n)), 0)
+    if fit(header) <= 0.5 or _reach(rows[header]) == 1:
+        header = 0
+    return _Layout(fit(header), len(rows[header]), delimiter, starts[header])
+
+
+def _reach(cells: list[str]) -> int:
+    """The number of cells up to the last one that is filled."""
+    return max(n for n, cell in enumerate(cells, 1) if cell.strip())
