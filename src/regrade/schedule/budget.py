@@ -1,0 +1,47 @@
+"""Tokens: what a request is likely to cost, what it might cost, and what the run has paid."""
+
+from regrade.schedule.limits import Limits
+
+MARGIN = 2.0
+"""An estimate can be this many times too low."""
+
+
+class Budget:
+    def __init__(self, limits: Limits, spent_tokens: int) -> None:
+        self._limits = limits
+        self.spent_tokens: float = spent_tokens
+        self._estimated_in_flight = 0
+        self._reported = self._estimated = 0.0
+        self._ratio = 1.0
+        self._worst_ratio = 0.0
+
+    def expected(self, estimate: int) -> float:
+        """The estimate, corrected by what the judge reported for recent requests."""
+        return estimate * self._ratio
+
+    def allows(self, estimate: int) -> bool:
+        """Whether the cap holds if this request and all in flight cost the most that they might."""
+        if self._limits.max_cost_usd is None:
+            return True
+        margin = max(MARGIN, 1.25 * self._worst_ratio)
+        if self._estimated_in_flight and not self._worst_ratio:
+            margin *= 2
+        at_most = self.spent_tokens + margin * (self._estimated_in_flight + estimate)
+        return self._limits.cost_usd(at_most) <= self._limits.max_cost_usd
+
+    def reserve(self, estimate: int) -> None:
+        self._estimated_in_flight += estimate
+
+    def release(self, estimate: int) -> None:
+        self._estimated_in_flight -= estimate
+
+    def pay(self, estimate: int, reported: int | None) -> float:
+        """Count a request that was billed, or may have been, and return its tokens."""
+        if reported and estimate:
+            self._reported = self._reported * 0.98 + reported
+            self._estimated = self._estimated * 0.98 + estimate
+            self._ratio = self._reported / self._estimated
+            self._worst_ratio = max(self._worst_ratio, reported / estimate)
+        tokens = self.expected(estimate) if reported is None else reported
+        self.spent_tokens += tokens
+        return tokens
