@@ -20,6 +20,7 @@ from fake.faults import (
     typed_error,
     unknown_model,
 )
+from fake.quota import Quota
 from fake.tokens import count_tokens, question_tokens, request_tokens
 
 KEY = "sk-fake-5f0c1d7e9a"
@@ -59,8 +60,7 @@ class FakeJudge:
     """Gives a fault's name, a whole Response, or None for the usual reply."""
     faults: Mapping[str, float] = field(default_factory=dict)
     """The share of admitted requests that each named fault takes."""
-    quota: Any = None
-    """A `fake.quota.Quota`."""
+    quota: Quota | None = None
     retry_after: bool = False
     """Whether the quota's 429s say how long to wait."""
     latency_s: float | Callable[[int, random.Random], float] = 0.0
@@ -85,6 +85,9 @@ class FakeJudge:
         self.received: list[Received] = []
         self.statuses: Counter[int] = Counter()
         self.totals: Counter[str] = Counter()
+        self.span_s = 0.0
+        """From the first request's arrival to the last one's."""
+        self._first_s: float | None = None
         self._next: deque[str | Response | None] = deque()
         self._occurrences: Counter[bytes] = Counter()
         self._rng = random.Random(self.seed)
@@ -103,6 +106,9 @@ class FakeJudge:
             return Response(200, orjson.dumps({"models": listed}))
         seen = Received(now_s, path, headers, body)
         self.totals["requests"] += 1
+        if self._first_s is None:
+            self._first_s = now_s
+        self.span_s = now_s - self._first_s
         if self.recording:
             self.received.append(seen)
         response = self._turn_away(seen) or self._read(seen) or self._serve(seen)

@@ -3,9 +3,24 @@
 from typing import Any
 
 from regrade.core.question import Question
+from regrade.core.request import Answer
 
 _NUMBER = (float, int)  # Compared by exact type, because True is an int.
 _ROUNDING = 0.005 + 1e-9  # The most that a value moves on its way to the 0.01 grid.
+_MOST_ROUNDING = 0.1
+_FIELDS = {
+    "noul": {"type", "noul"},
+    "score": {"type", "score", "confidence", "legend", "probabilities"},
+    "choice": {"type", "choice", "confidence", "probabilities"},
+}
+
+
+def without_extras(answer: Answer) -> Answer:
+    """Fields outside the wire format are unchecked, and can echo the state into the log."""
+    known = _FIELDS[answer["type"]]
+    if known.issuperset(answer):
+        return answer
+    return {name: value for name, value in answer.items() if name in known}
 
 
 def fault(question: Question, answer: Any) -> str | None:
@@ -42,6 +57,6 @@ def _distribution_fault(outcomes: tuple[str, ...], probabilities: Any) -> str | 
         if type(mass) not in _NUMBER or not 0 <= mass <= 1:
             return "a probability is not from 0 to 1"
         total += mass
-    if abs(total - 1) > min(len(outcomes), 20) * _ROUNDING:
+    if abs(total - 1) > min(len(outcomes) * _ROUNDING, _MOST_ROUNDING):
         return "the probabilities do not sum to 1"
     return None

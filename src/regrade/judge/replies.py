@@ -5,7 +5,6 @@ choose a cause and are never part of one.
 """
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 import httpx2
@@ -15,46 +14,89 @@ from typesafe_sdk.constants import API_KEY_ENV, BASE_URL_ENV
 
 from regrade.core.question import Questions
 from regrade.core.request import Failure, Remedy, Reply
-from regrade.judge.answers import fault
+from regrade.judge.answers import fault, without_extras
 
+_REQUEST_ID_HEADERS = (b"x-typesafe-request-id", b"x-generation-id")
+_LONGEST_NAME = 200
+# Servers that need no key are given one such as "x", which would match all over a reply.
+_SHORTEST_SECRET = 8
 _CHECK_URL = f"Check --base-url or {BASE_URL_ENV}"
-_UNKNOWN_MODEL = re.compile(r"^unknown model|is not a valid model|invalid model name", re.I)
+_REQUEST_PART = re.compile(r"\b(levels|options|criteria|instructions|questions|state|model)\b")
+_UNKNOWN_MODEL = re.compile(
+    r"(unknown model|\S+ is not a valid model|(the )?model \S+ (not found|does not exist)"
+    r"|.{0,40}invalid model name)",
+    re.IGNORECASE,
+)
 
 
-def read_reply(
-    body: bytes, questions: Questions, latency_ms: int, request_id: str | None
+def read_response(
+    response: httpx2.Response,
+    body: bytes,
+    questions: Questions,
+    model: str,
+    latency_ms: int,
+    key: str,
 ) -> Reply | Failure:
-    """A 200's answers, each checked against its question."""
-    document = _parse(body)
-    given, model = document.get("answers"), document.get("model")
-    if type(given) is not dict:
-        return Failure(Remedy.RETRY, "the reply is not JSON with answers", 200, None, request_id)
-    if type(model) is not str or not model:
-        return Failure(Remedy.RETRY, "the reply names no model", 200, None, request_id)
+    """Classify the reply to `questions`, asked of `model`. Nothing returned holds the `key`."""
+    document = _parse(body, key)
+    request_id = _request_id(response.headers, key)
+    status, served = response.status_code, document.get("model")
+    if status != 200 or type(document.get("answers")) is not dict:
+        remedy, cause = _classify(status, document, model)
+        wait_ms = TypeSafeRateLimitError(status, None, response.headers).retry_after_ms
+        wait_s = None if wait_ms is None else wait_ms / 1000
+        return Failure(remedy, cause, status, wait_s, request_id)
+    if not _is_name(served):
+        return Failure(Remedy.RETRY, "the reply names no model", status, None, request_id)
     answers, faults = {}, {}
+    given = document["answers"]
     for name, question in questions.items():
         answer = given.get(name)
         if problem := fault(question, answer):
             faults[name] = problem
         else:
-            answers[name] = answer
+            answers[name] = without_extras(answer)
     usage = document.get("usage")
     tokens = usage.get("input_tokens") if type(usage) is dict else None
-    if type(tokens) is not int or tokens <= 0:
+    if type(tokens) is not int or not 0 < tokens < 2**31:
         tokens = None
-    return Reply(model, answers, faults, tokens, latency_ms, request_id)
+    return Reply(document["model"], answers, faults, tokens, latency_ms, request_id)
 
 
-def read_error(
-    status: int, headers: Mapping[str, str], body: bytes, model: str, request_id: str | None
-) -> Failure:
-    remedy, cause = _classify(status, _parse(body), model)
-    wait_ms = TypeSafeRateLimitError(status, None, httpx2.Headers(headers)).retry_after_ms
-    return Failure(remedy, cause, status, None if wait_ms is None else wait_ms / 1000, request_id)
+def _parse(body: bytes, key: str) -> dict[str, Any]:
+    try:
+        document = orjson.loads(body)
+        if len(key) >= _SHORTEST_SECRET:
+            # Written afresh, so that no choice of JSON escapes hides the key from the search.
+            plain, secret = orjson.dumps(document), orjson.dumps(key)[1:-1]
+            if secret in plain:
+                document = orjson.loads(plain.replace(secret, b"[key]"))
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        return {}
+    return document if type(document) is dict else {}
+
+
+def _request_id(headers: httpx2.Headers, key: str) -> str | None:
+    for name, value in headers.raw:
+        if name.lower() in _REQUEST_ID_HEADERS:
+            text = value.decode("latin-1")
+            echoes_key = len(key) >= _SHORTEST_SECRET and key in text
+            return text if _is_name(text) and not echoes_key else None
+    return None
+
+
+def _is_name(value: Any) -> bool:
+    return type(value) is str and 0 < len(value) <= _LONGEST_NAME and value.isprintable()
 
 
 def _classify(status: int, document: dict[str, Any], model: str) -> tuple[Remedy, str]:
-    kind, message = _complaint(document)
+    complaint = _complaint(document)
+    kind, message = complaint.get("error_type") or complaint.get("type"), complaint.get("message")
+    message = message if isinstance(message, str) else ""
+    if status == 200 and complaint.get("code") in range(400, 600):
+        status = int(complaint["code"])  # OpenRouter can report an error after its 200 has left.
+    if status == 200:
+        return Remedy.RETRY, "the reply is not JSON with answers"
     if status == 429:
         return Remedy.SLOW_DOWN, "over the quota (429)"
     if status == 529:
@@ -62,35 +104,34 @@ def _classify(status: int, document: dict[str, Any], model: str) -> tuple[Remedy
     if status in (408, 499) or status >= 500:
         return Remedy.RETRY, f"the judge is unavailable ({status})"
     if status == 401 or kind == "authentication_error":
-        return Remedy.STOP, f"the key was rejected ({status}). Check {API_KEY_ENV}"
+        return Remedy.STOP, f"the key is missing or was rejected ({status}). Check {API_KEY_ENV}"
     if status == 402 or kind == "billing_error":
-        return Remedy.STOP, f"the account has no credit ({status}). Add some"
+        return Remedy.STOP, f"the account has no credit ({status}). Add credit to it"
     if status == 403:
-        return Remedy.GIVE_UP, "the judge's firewall refused this content (403)"
+        who = "the judge" if document else "the judge's firewall"
+        return Remedy.GIVE_UP, f"{who} refused this content (403)"
     if status == 407:
-        return Remedy.STOP, "the proxy wants a login (407). Put it in the proxy's URL"
-    if _UNKNOWN_MODEL.search(message):
-        return Remedy.STOP, f'the judge has no model "{model}". Check --model or judge.model'
+        return Remedy.STOP, "the proxy wants a login (407). Put it in the address in HTTP_PROXY"
+    if _UNKNOWN_MODEL.match(message):
+        return Remedy.STOP, f'unknown model "{model}" ({status}). Check --model or judge.model'
     if 300 <= status < 400:
         return Remedy.STOP, f"the server redirects ({status}), which is not followed. {_CHECK_URL}"
     if status < 300 or status in (404, 405):
         return Remedy.STOP, f"no judge answers at this address ({status}). {_CHECK_URL}"
-    if status == 413 or "max_tokens_exceeded" in (kind, message):
+    if status == 413 or (status == 400 and "max_tokens_exceeded" in str(complaint)):
         return Remedy.SPLIT, "too long for the judge"
-    return Remedy.GIVE_UP, f"the judge rejected the request as malformed ({status})"
+    part = _REQUEST_PART.search(message)
+    what = f"the request's {part[1]}" if part else "the request"
+    return Remedy.GIVE_UP, f"the judge rejected {what} as malformed ({status})"
 
 
-def _complaint(document: dict[str, Any]) -> tuple[Any, str]:
-    """An error's type and message. The vendor puts them in `detail`, gateways in `error`."""
-    detail = document.get("detail") or document.get("error")
-    if isinstance(detail, dict):
-        return detail.get("error_type") or detail.get("type"), str(detail.get("message"))
-    return None, detail if isinstance(detail, str) else ""
-
-
-def _parse(body: bytes) -> dict[str, Any]:
-    try:
-        document = orjson.loads(body)
-    except orjson.JSONDecodeError:
-        return {}
-    return document if type(document) is dict else {}
+def _complaint(document: dict[str, Any]) -> dict[str, Any]:
+    """An error as one object. The vendor puts it in `detail`, and gateways in `error`."""
+    match document.get("detail") or document.get("error"):
+        case dict() as complaint:
+            return complaint
+        case str() as message:
+            return {"message": message}
+        case [{"loc": list() as location}, *_]:
+            return {"message": " ".join(part for part in location if isinstance(part, str))}
+    return {}
