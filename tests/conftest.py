@@ -19,6 +19,13 @@ def _no_real_service(monkeypatch, closed_url):
     for name in [name for name in os.environ if name.startswith("TYPESAFE_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("TYPESAFE_BASE_URL", closed_url)
+    resolve = socket.getaddrinfo
+
+    def guarded(host, *args, **kwargs):
+        assert "typesafe.ai" not in str(host), "A test tried to reach the real service."
+        return resolve(host, *args, **kwargs)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
 
 
 @pytest.fixture

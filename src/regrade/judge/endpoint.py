@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 import urllib.request
 from dataclasses import dataclass, field
 
@@ -11,6 +12,9 @@ from typesafe_sdk.constants import API_KEY_ENV, BASE_URL_ENV, DEFAULT_BASE_URL
 from regrade.core.errors import RegradeError
 
 _PATH = "/v1/systemone"
+_SCHEMES = ("http", "https")
+_HOST = re.compile(r"[\w:-]+(\.[\w-]+)*\.?")
+_PORTS = range(2**16)
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ def _parse(text: str) -> httpx2.URL:
     where = f"The base URL (--base-url or {BASE_URL_ENV})"
     try:
         url = httpx2.URL(text.strip())
-        valid = url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 2**16
+        valid = url.scheme in _SCHEMES and _HOST.fullmatch(url.host) and (url.port or 0) in _PORTS
     except (httpx2.InvalidURL, UnicodeError):
         valid = False
     if not valid:
@@ -77,7 +81,7 @@ def _proxy_for(url: httpx2.URL) -> httpx2.Proxy | None:
         return None
     try:
         proxy = httpx2.Proxy(address if "://" in address else f"http://{address}")
-        if proxy.url.scheme in ("http", "https") and proxy.url.host:
+        if proxy.url.scheme in _SCHEMES and proxy.url.host:
             return proxy
     except (httpx2.InvalidURL, ValueError):
         pass

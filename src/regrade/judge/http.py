@@ -73,8 +73,8 @@ class HttpJudge:
         await self._transport.aclose()
 
     def _post(self, body: bytes) -> httpx2.Request:
-        # `content=` and `headers=` would rebuild the same headers each time, at about a sixth of
-        # a request's CPU. aiohttp adds Host and Content-Length itself.
+        # `content=` and `headers=` would rebuild the same headers each time, at five times the
+        # cost. aiohttp adds Host and Content-Length itself.
         post = httpx2.Request("POST", self._endpoint.url, stream=httpx2.ByteStream(body))
         post.headers = self._headers
         post.read()
