@@ -1,0 +1,195 @@
+import os
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import anyio
+import pytest
+
+from regrade.core.canonical import sha256, to_bytes
+from regrade.core.errors import RegradeError
+from regrade.core.question import Question, Questions
+from regrade.core.request import Remedy, Request
+from regrade.judge.answers import fault
+from regrade.judge.local import SUGGESTED_MODEL, LocalJudge, answer, render, statements
+
+needs_extra = pytest.mark.skipif(
+    not (find_spec("transformers") or os.environ.get("REGRADE_TEST_LOCAL")),
+    reason="needs the local extra",
+)
+
+REFUND = {"reply": "Sorry about the broken vase. We have refunded your payment in full."}
+REFUNDS = Question("noul", "The reply offers a refund.")
+TOPIC = Question("choice", "The reply is about", {"money": None, "sky": "the weather"})
+TONE = Question("score", "The reply is", ["rude.", "polite."])
+WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "[", "]", "sep", "word", "true"]
+THREE_LABELS = ("CONTRADICTION", "NEUTRAL", "ENTAILMENT")
+TRUE = Question("noul", "true")
+
+
+async def ask(judge, state, **questions):
+    sent = to_bytes(state)
+    return await judge.ask(Request(sent, sha256(sent), Questions(questions), tokens=1), "any")
+
+
+def save_model(folder, labels=THREE_LABELS, logits=(0.0, 0.0, 0.0)):
+    """A real network of 16 tokens, whose head gives these logits whatever it reads."""
+    import torch
+    from transformers import BertConfig, BertForSequenceClassification, BertTokenizer
+
+    config = BertConfig(
+        vocab_size=20,
+        hidden_size=4,
+        num_hidden_layers=1,
+        num_attention_heads=1,
+        intermediate_size=4,
+        max_position_embeddings=16,
+        id2label=dict(enumerate(labels)),
+    )
+    network = BertForSequenceClassification(config)
+    network.classifier.weight.data.zero_()
+    network.classifier.bias.data = torch.tensor(logits)
+    network.save_pretrained(folder)
+    BertTokenizer(vocab={word: index for index, word in enumerate(WORDS)}).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="module")
+def judge():
+    return LocalJudge(SUGGESTED_MODEL)
+
+
+def test_a_state_is_read_as_lines_of_text_in_the_users_order():
+    state = {"to": "Zoë", "id": 2**70, "turns": [{"said": 'a "b"', "ok": True}, None], "x": []}
+    assert render(state).splitlines() == [
+        "to: Zoë",
+        f"id: {2**70}",
+        "turns:",
+        '  - said: a "b"',
+        "    ok: true",
+        "  - null",
+        "x: []",
+    ]
+    assert render("plain\ntext") == "plain\ntext"
+
+
+def test_each_outcome_completes_the_instructions():
+    assert statements(REFUNDS) == ["The reply offers a refund."]
+    assert statements(Question("noul", None, {"true": "It rains."})) == ["It rains."]
+    assert statements(TONE) == ["The reply is rude.", "The reply is polite."]
+    assert statements(TOPIC) == ["The reply is about money", "The reply is about the weather"]
+
+
+def test_confidence_follows_the_hosted_judges_formulas():
+    log_odds = [-50.0, 0.0, 1.3862944]  # Shares of 0, 0.2 and 0.8.
+    score = answer(Question("score", "?", ["a", "b", "c"]), log_odds)
+    choice = answer(Question("choice", "?", dict.fromkeys("abc")), log_odds)
+    assert (score["score"], score["confidence"]) == (1.8, 0.7)
+    assert score["legend"] == {"0": "a", "1": "b", "2": "c"}
+    assert (choice["choice"], choice["confidence"]) == ("c", 0.7)
+    assert choice["probabilities"] == {"a": 0.0, "b": 0.2, "c": 0.8}
+    assert answer(Question("score", "?", ["a", "b", "c"]), [0, -50, 0])["confidence"] == 0
+
+
+def test_without_the_extra_the_error_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(RegradeError, match=r"pip install '\.\[local\]'"):
+        LocalJudge(SUGGESTED_MODEL)
+
+
+@needs_extra
+class TestTheSuggestedModel:
+    async def test_it_tells_a_true_statement_from_a_false_one(self, judge):
+        insults = Question("noul", "The reply insults the customer.")
+        reply = await ask(judge, REFUND, yes=REFUNDS, no=insults, topic=TOPIC, tone=TONE)
+        assert reply.answers["yes"]["noul"] > 0.9
+        assert reply.answers["no"]["noul"] < 0.1
+        assert reply.answers["topic"]["choice"] == "money"
+        assert reply.answers["tone"]["score"] > 0.9
+
+    async def test_its_answers_pass_the_checks_that_hosted_answers_do(self, judge):
+        for question in (REFUNDS, TOPIC, TONE):
+            reply = await ask(judge, REFUND, q=question)
+            assert fault(question, reply.answers["q"]) is None
+
+    async def test_an_answer_does_not_depend_on_other_questions_or_requests(self, judge):
+        alone = await ask(judge, REFUND, refunds=REFUNDS)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(lambda: ask(judge, "Something else entirely.", tone=TONE))
+            among = await ask(judge, REFUND, topic=TOPIC, refunds=REFUNDS)
+        assert among.answers["refunds"] == alone.answers["refunds"]
+
+    def test_its_served_name_loads_the_same_revision_offline_and_in_silence(self, judge):
+        name, revision = judge.served_model.split("@")
+        assert (name, len(revision)) == (SUGGESTED_MODEL, 40)
+        code = "from regrade.judge.local import *; print(LocalJudge(input()).served_model)"
+        done = subprocess.run(
+            [sys.executable, "-c", code],
+            input=judge.served_model,
+            env={**os.environ, "HF_HUB_OFFLINE": "1"},
+            capture_output=True,
+            text=True,
+        )
+        assert (done.stdout.strip(), done.stderr) == (judge.served_model, "")
+
+
+@needs_extra
+class TestAModelInAFolder:
+    @pytest.mark.parametrize(
+        ("labels", "logits", "probability"),
+        [(THREE_LABELS, (0.0, 1.0, 2.0), 0.665241), (("entailment", "not"), (0.0, 1.0), 0.268941)],
+    )
+    async def test_a_noul_is_the_probability_of_entailment(
+        self, tmp_path, labels, logits, probability
+    ):
+        reply = await ask(LocalJudge(save_model(tmp_path, labels, logits)), "word", q=TRUE)
+        assert reply.answers["q"] == {"type": "noul", "noul": pytest.approx(probability, abs=2e-6)}
+
+    async def test_every_token_is_counted_and_one_too_many_is_never_cut(self, tmp_path):
+        judge = LocalJudge(save_model(tmp_path))
+        assert (await ask(judge, "word " * 12, a=TRUE, b=TRUE)).input_tokens == 2 * 16
+        assert (await ask(judge, "word " * 13, a=TRUE)).remedy is Remedy.SPLIT
+
+    async def test_a_separator_in_the_state_is_only_text(self, tmp_path):
+        judge = LocalJudge(save_model(tmp_path))
+        marker, text = [await ask(judge, state, q=TRUE) for state in ("[SEP]", "[ sep ]")]
+        assert marker.input_tokens == text.input_tokens == 7
+
+    async def test_a_question_with_no_statement_is_not_answered(self, tmp_path):
+        empty = Question("noul", None, {"false": "word"})
+        reply = await ask(LocalJudge(save_model(tmp_path)), "word", empty=empty, whole=TRUE)
+        assert (list(reply.answers), list(reply.faults)) == (["whole"], ["empty"])
+
+    async def test_an_output_that_is_not_a_number_is_not_an_answer(self, tmp_path):
+        judge = LocalJudge(save_model(tmp_path, logits=(0.0, 0.0, float("nan"))))
+        reply = await ask(judge, "word", q=TRUE)
+        assert (reply.answers, list(reply.faults)) == ({}, ["q"])
+
+    def test_the_served_name_follows_the_files_and_not_their_place(self, tmp_path):
+        first = save_model(tmp_path / "a" / "nli")
+        copy = str(shutil.copytree(first, tmp_path / "b" / "nli"))
+        assert LocalJudge(copy).served_model == LocalJudge(first).served_model
+        save_model(copy, logits=(0.0, 0.0, 1.0))
+        assert LocalJudge(copy).served_model != LocalJudge(first).served_model
+
+    def test_a_model_of_another_task_is_refused(self, tmp_path):
+        with pytest.raises(RegradeError, match='does not tell "entailment"'):
+            LocalJudge(save_model(tmp_path, ("negative", "positive"), (0.0, 0.0)))
+
+    def test_a_model_without_its_head_is_refused(self, tmp_path):
+        from transformers import BertModel
+
+        BertModel.from_pretrained(save_model(tmp_path)).save_pretrained(tmp_path)
+        with pytest.raises(RegradeError, match="weights are missing"):
+            LocalJudge(str(tmp_path))
+
+    def test_a_model_without_its_vocabulary_is_refused(self, tmp_path):
+        save_model(tmp_path)
+        (tmp_path / "tokenizer.json").unlink()
+        with pytest.raises(RegradeError, match="vocabulary is missing"):
+            LocalJudge(str(tmp_path))
+
+    def test_a_folder_that_is_not_there_is_named(self, tmp_path):
+        with pytest.raises(RegradeError, match=r'absent": it is not a folder'):
+            LocalJudge(str(tmp_path / "absent"))
