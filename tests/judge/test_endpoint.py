@@ -6,8 +6,8 @@ import ssl
 
 import pytest
 import trustme
-
 from fake import KEY, FakeJudge, serving
+
 from regrade.core.errors import RegradeError
 from regrade.core.request import Remedy, Reply
 from regrade.judge.endpoint import Endpoint

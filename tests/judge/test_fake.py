@@ -2,9 +2,9 @@
 
 import pytest
 import typesafe_sdk as sdk
-
 from fake import FakeJudge, FakeTransport
 from fake.quota import Quota
+
 from regrade.core.request import Remedy, Reply
 
 DONE = {"done": sdk.Noul(instructions="The task is done.")}

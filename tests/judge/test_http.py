@@ -1,8 +1,8 @@
 import asyncio
 
 import pytest
-
 from fake import KEY, FakeJudge, FakeTransport, Response, serving
+
 from regrade.core.request import Remedy, Reply
 
 

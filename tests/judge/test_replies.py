@@ -1,8 +1,8 @@
 import json
 
 import pytest
-
 from fake import ABSENT, FAULTS, KEY, REFUSAL, Response
+
 from regrade.core.request import Remedy, Reply
 
 NOUL = {"type": "noul", "noul": 0.9}
