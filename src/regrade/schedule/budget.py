@@ -45,3 +45,10 @@ class Budget:
         tokens = self.expected(estimate) if reported is None else reported
         self.spent_tokens += tokens
         return tokens
+
+    def reason_to_stop(self) -> str:
+        return (
+            f"The next request could pass the cost cap of ${self._limits.max_cost_usd:g} "
+            f"(${self._limits.cost_usd(self.spent_tokens):.4g} is spent). "
+            "Resume with a higher --max-cost."
+        )

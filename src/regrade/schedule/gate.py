@@ -1,30 +1,42 @@
 """The one queue that every attempt passes, first in, first out."""
 
 import asyncio
-from collections import Counter
+from collections import defaultdict
 
+from regrade.core.request import Failure, Remedy, Reply
+from regrade.schedule.bucket import TICK_S
 from regrade.schedule.budget import Budget
-from regrade.schedule.pace import Pace
+from regrade.schedule.limits import Limits
+from regrade.schedule.pace import Pace, Sent
 from regrade.schedule.window import Window
 
 JUDGE = "the judge"
 COST_CAP = "the cost cap"
+HIDDEN_QUOTA = "the judge's quota"
 
 
 class Gate:
-    def __init__(self, pace: Pace, window: Window, budget: Budget) -> None:
-        self._pace, self._window, self._budget = pace, window, budget
+    """Lets a request go when the window, the cost cap and both buckets allow it."""
+
+    def __init__(self, limits: Limits, budget: Budget) -> None:
+        self.pace = Pace(limits)
+        self.window = Window(limits.concurrency)
         self.queued = 0
         self.in_flight = 0
         self.waiting_on = JUDGE
-        self.waited_s: Counter[str] = Counter()
-        self.owed_tokens = 0.0
-        """What replies cost beyond what was taken for them. The next request makes it up."""
+        self.waited_s: dict[str, float] = defaultdict(float, {JUDGE: 0.0})
+        self._budget = budget
+        self._owed_tokens = 0.0
         self._head = asyncio.Lock()
         self._left = asyncio.Event()
 
-    async def enter(self, estimate: int, refusals: int) -> float | None:
-        """Wait for a request's turn. Return the tokens taken, or None if the cap forbids it."""
+    @property
+    def free(self) -> int:
+        """Places in the window that no request holds or waits for."""
+        return 0 if self.queued else int(self.window.size) - self.in_flight
+
+    async def enter(self, estimate: int, refusals: int) -> Sent | None:
+        """Wait for a request's turn. None means that the cost cap will never allow it."""
         self.queued += 1
         try:
             async with self._head:
@@ -32,36 +44,46 @@ class Gate:
         finally:
             self.queued -= 1
 
-    def leave(self, estimate: int) -> None:
+    def leave(self, estimate: int, sent: Sent, outcome: Reply | Failure | None, now: float) -> None:
+        """Learn from an attempt. Its outcome is None if it was cut off, and may yet be billed."""
+        if isinstance(outcome, Reply):
+            taken, sent.tokens = sent.tokens, self._budget.pay(estimate, outcome.input_tokens)
+            self._owed_tokens += sent.tokens - taken
+            self.window.answered(now - sent.at, self.in_flight)
+            self.pace.accepted(sent)
+        elif outcome is None or outcome.status == 200:
+            self._budget.pay(estimate, None)
+        elif outcome.remedy is Remedy.SLOW_DOWN:
+            self.window.refused()
+            self.pace.refused(sent, now, outcome.retry_after_s)
         self.in_flight -= 1
         self._budget.release(estimate)
         self._left.set()
 
-    async def _admit(self, estimate: int, refusals: int) -> float | None:
-        pace, loop = self._pace, asyncio.get_running_loop()
-        while self.in_flight + 1 > self._window.size or not self._budget.allows(estimate):
+    async def _admit(self, estimate: int, refusals: int) -> Sent | None:
+        pace, clock = self.pace, asyncio.get_running_loop().time
+        while self.in_flight + 1 > self.window.size or not self._budget.allows(estimate):
             if not self.in_flight:
                 return None
             self.waiting_on = JUDGE if self._budget.allows(estimate) else COST_CAP
             self._left.clear()
             await self._left.wait()
+        while (pause_s := pace.paused_until - clock()) > 0:
+            self.waiting_on = HIDDEN_QUOTA
+            self.waited_s[HIDDEN_QUOTA] += pause_s
+            await asyncio.sleep(max(pause_s, TICK_S))
+        # The error in earlier estimates is carried into this request.
         tokens = self._budget.expected(estimate)
-        owed = max(self.owed_tokens, -tokens)
-        self.owed_tokens -= owed
-        for bucket, amount in ((pace.requests, 1), (pace.tokens, tokens + owed)):
-            if bucket.is_ready():
-                await bucket.take(amount)
-            else:
-                self.waiting_on, began = bucket.name, loop.time()
-                await bucket.take(amount)
-                self.waited_s[bucket.name] += loop.time() - began
-        while (pause_s := pace.paused_until - loop.time()) > 0:
-            self.waiting_on = "the quota"
-            await asyncio.sleep(max(pause_s, 0.001))
-        if pace.must_drain:
-            pace.must_drain = False
-            for bucket, amount in ((pace.requests, 1), (pace.tokens, tokens)):
-                await bucket.drain()
+        carried = max(self._owed_tokens, -tokens)
+        self._owed_tokens -= carried
+        # Others fill the server's counter, so a large request that it keeps refusing needs a lull.
+        if refusals > 1:
+            self.waiting_on = HIDDEN_QUOTA
+            await pace.tokens.take(tokens)
+        for bucket, amount in ((pace.requests, 1), (pace.tokens, tokens + carried)):
+            self.waiting_on = bucket.name
+            if waited_s := await bucket.take(amount):
+                self.waited_s[HIDDEN_QUOTA if bucket.is_slowed else bucket.name] += waited_s
         self.in_flight += 1
         self._budget.reserve(estimate)
-        return tokens
+        return pace.sent(clock(), tokens)

@@ -8,16 +8,20 @@ slowly at first and ever faster, until the next refusal measures it again.
 import math
 from collections import deque
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 from regrade.schedule.bucket import Bucket
 from regrade.schedule.limits import Limits
 
 MEMORY_S = 8.0
-SHORTEST_SPAN_S = 0.9
-"""A server that counts by the second shows its quota only over about that long."""
+SHORTEST_SPAN_S = 0.5
+FEWEST_REQUESTS = 10
 
-RISE_S = 12.0
+RISE_S = 14.0
 """With no refusal, the pace is up 2% after a quarter of this time and 170% after all of it."""
+LONE_RISE_S = 3.5
+"""A lone refusal may be chance, so the pace that follows from it is soon put to the test."""
 
 LONGEST_PAUSE_S = 1.0
 BALANCED_TOKENS = 2000
@@ -31,71 +35,90 @@ class Sent:
     refused: bool = False
 
 
+class Rates(NamedTuple):
+    requests_per_s: float
+    tokens_per_s: float
+
+
 class Pace:
     def __init__(self, limits: Limits) -> None:
         self.requests = Bucket("request quota", limits.rpm and limits.rpm / 60)
         self.tokens = Bucket("token quota", limits.tps)
+        self.requests.forfeit_slack()
         self.paused_until = 0.0
-        self.must_drain = True
-        self.found: tuple[float, float] | None = None
-        """Requests and tokens a second, as last measured."""
+        self.quota: Rates | None = None
+        """What the server accepted, as last measured."""
         self._history: deque[Sent] = deque()
-        self._binding: Bucket | None = None
-        self._quota_per_s = math.inf
-        self._risen_s = 0.0
-        self._token_odds = 1.0
+        self._binding = self.requests
+        self._measured_per_s = math.inf
         self._measured_at = -math.inf
+        self._risen = 0.0
+        self._rise_s = RISE_S
+        self._token_odds = 1.0
         self._blocked_since = math.inf
-        self._accepted_at = -math.inf
+        self._blocked_until = -math.inf
 
     def sent(self, now: float, tokens: float) -> Sent:
         history = self._history
-        while history and history[0].at < now - MEMORY_S and len(history) > 16:
-            history.popleft()
         history.append(sent := Sent(now, tokens))
+        while history[0].at < now - MEMORY_S:
+            history.popleft()
         return sent
 
     def accepted(self, sent: Sent) -> None:
-        self._accepted_at = max(self._accepted_at, sent.at)
-        if (bucket := self._binding) is None:
-            return
-        # Time counts only as it is used, so an idle or slow run earns no pace that it never tried.
-        amount = sent.tokens if bucket is self.tokens else 1
-        self._risen_s += min(amount / bucket.rate_per_s, 0.25)
-        rate = self._quota_per_s * math.exp((self._risen_s / RISE_S) ** 3)
-        bucket.rate_per_s = min(rate, bucket.ceiling_per_s)
-        if rate >= bucket.ceiling_per_s:
-            self._binding = None
+        bucket = self._binding
+        if bucket.is_slowed:
+            # Time counts as it is used, so an idle run earns no pace that it has not tried.
+            used_s = (sent.tokens if bucket is self.tokens else 1) / bucket.rate_per_s
+            # The slower the pace, the slower its rise, or refusals would be a large share of it.
+            self._risen += min(used_s, math.sqrt(used_s) / 4) / self._rise_s
+            bucket.set_rate(self._measured_per_s * math.exp(self._risen**3))
 
     def refused(self, sent: Sent, now: float, retry_after_s: float | None) -> None:
-        sent.refused = self.must_drain = True
-        before = [earlier for earlier in self._history if earlier.at < sent.at]
-        if before and not before[-1].refused:
+        sent.refused = True
+        self.requests.forfeit_slack()
+        self.tokens.forfeit_slack()
+        previous = next((other for other in reversed(self._history) if other.at < sent.at), None)
+        if previous is None:
             self._blocked_since = sent.at
-            if sent.at > self._measured_at:
-                self._measured_at = sent.at
-                self._measure(before, sent)
-        self._blocked_since = min(self._blocked_since, sent.at)
+        elif not previous.refused:
+            self._blocked_since = sent.at
+            if sent.at > self._measured_at + 0.05:
+                self._measure(sent)
         # While all are refused, a window is spent: ask ever less often whether it has reopened.
         pause_s = min((sent.at - self._blocked_since) / 2, LONGEST_PAUSE_S)
+        if pause_s > 0.1:
+            self._blocked_until = sent.at
         # A server may round its advice up to a second, which the other requests need not lose.
         self.paused_until = max(self.paused_until, now + max(pause_s, (retry_after_s or 0) - 1))
 
-    def _measure(self, before: list[Sent], refused: Sent) -> None:
-        since = refused.at - SHORTEST_SPAN_S
-        full = (b.at for a, b in zip(before, before[1:]) if b.refused and not a.refused)
-        first = next(full, math.inf)
-        start = first if first <= since else min(refused.at - 1, before[-1].at)
+    def _measure(self, refused: Sent) -> None:
+        before = [sent for sent in self._history if sent.at < refused.at]
+        # A span across a spent window would count the wait, and miss the burst that caused it.
+        reopenings = (
+            after.at
+            for sent, after in pairwise(before)
+            if sent.refused and not after.refused and after.at > self._blocked_until
+        )
+        start = next(reopenings, math.inf)
+        if start <= refused.at - SHORTEST_SPAN_S:
+            self._rise_s = RISE_S
+        elif self.quota or len(before) >= FEWEST_REQUESTS:
+            start, self._rise_s = min(refused.at - 1, before[-1].at), LONE_RISE_S
+        else:
+            return
         sizes = [sent.tokens for sent in before if sent.at >= start and not sent.refused]
-        span_s, tokens = refused.at - start, max(sum(sizes), 1)
-        self.found = (len(sizes) / span_s, tokens / span_s)
+        tokens, span_s = max(sum(sizes), 1), refused.at - start
+        self.quota = Rates(len(sizes) / span_s, tokens / span_s)
+        self._binding.set_rate(math.inf)
+        if self._tokens_bind(refused.tokens, tokens / len(sizes)):
+            self._binding, self._measured_per_s = self.tokens, self.quota.tokens_per_s
+        else:
+            self._binding, self._measured_per_s = self.requests, self.quota.requests_per_s
+        self._binding.set_rate(self._measured_per_s)
+        self._measured_at, self._risen = refused.at, 0.0
 
-        # A token limit refuses a request in proportion to its size, and a request limit does not.
-        mean = tokens / len(sizes)
-        self._token_odds = min(max(self._token_odds * refused.tokens / mean, 0.01), 100)
-        by_tokens = self._token_odds * min(max(mean / BALANCED_TOKENS, 0.5), 2) > 1
-        for bucket in (self.requests, self.tokens):
-            bucket.rate_per_s = bucket.ceiling_per_s
-        self._binding = self.tokens if by_tokens else self.requests
-        self._quota_per_s, self._risen_s = self.found[by_tokens], 0.0
-        self._binding.rate_per_s = min(self._quota_per_s, self._binding.ceiling_per_s)
+    def _tokens_bind(self, refused_tokens: float, mean_tokens: float) -> bool:
+        """A token limit refuses a request in proportion to its size. A request limit does not."""
+        self._token_odds = min(max(self._token_odds * refused_tokens / mean_tokens, 0.01), 100)
+        return self._token_odds * min(max(mean_tokens / BALANCED_TOKENS, 0.5), 2) > 1
