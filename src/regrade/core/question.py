@@ -36,6 +36,11 @@ class Question:
         return digest(self.wire)
 
     @cached_property
+    def routed_sha256(self) -> str:
+        """Equal for any two that are also asked of the same cases, on the same evidence."""
+        return digest((self.wire, self.evidence, self.paths, self.when))
+
+    @cached_property
     def definition(self) -> dict[str, Any]:
         """The question as a suite would spell it."""
         unsent = {key: getattr(self, key) for key in ("evidence", "paths", "combine", "when")}
@@ -72,6 +77,21 @@ class Questions(dict[str, Question]):
     @cached_property
     def sha256(self) -> str:
         return sha256(to_bytes(self.definition))
+
+    @cached_property
+    def by_wire(self) -> dict[str, str]:
+        """From the hash of what is sent to an id. An id never changes an answer."""
+        return {question.wire_sha256: name for name, question in self.items()}
+
+    @cached_property
+    def shape(self) -> tuple[tuple[str, str, tuple[str, ...]], ...]:
+        """All that a policy's rules depend on: the wording is no part of it."""
+        return tuple((name, question.type, question.outcomes) for name, question in self.items())
+
+    @cached_property
+    def selective(self) -> bool:
+        """Whether any question is for only some cases, or for only some of the evidence."""
+        return any(q.when or q.evidence or q.paths for q in self.values())
 
     def only(self, names: Iterable[str]) -> "Questions":
         chosen = Questions({name: self[name] for name in names})

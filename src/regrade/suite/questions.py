@@ -1,0 +1,51 @@
+"""A question as a suite or a case spells it."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, JsonValue, model_validator
+
+from regrade.core.case import is_empty
+from regrade.core.question import Question
+from regrade.suite.table import KeyedError, Names, Query, Table
+
+MAX_QUESTIONS = 1_000
+"""For one case, the suite's and its own together."""
+
+_any_case = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
+
+
+class QuestionTable(Table):
+    """What the judge is asked. Only type, instructions and criteria are sent."""
+
+    type: Annotated[Literal["noul", "score", "choice"], _any_case]
+    instructions: JsonValue = None
+    criteria: JsonValue = None
+    evidence: Names = []  # noqa: RUF012
+    paths: Names = []  # noqa: RUF012
+    combine: Literal["all", "any"] | None = None
+    when: Query | None = None
+
+    @model_validator(mode="after")
+    def _fits_its_type(self) -> Self:
+        criteria = self.criteria
+        if isinstance(self.instructions, int | float):
+            raise KeyedError("instructions", "should be text")
+        if self.type == "score" and not (isinstance(criteria, list) and 2 <= len(criteria) <= 10):
+            raise KeyedError(
+                "criteria", 'a Score needs 2 to 10 levels, lowest first, as in ["poor", "good"]'
+            )
+        if self.type == "choice" and not (isinstance(criteria, dict) and 2 <= len(criteria) <= 255):
+            raise KeyedError(
+                "criteria", 'a Choice needs 2 to 255 options, as in { a = "...", b = "..." }'
+            )
+        if self.type == "noul":
+            if criteria is not None and not (
+                isinstance(criteria, dict) and criteria.keys() <= {"true", "false"}
+            ):
+                raise KeyedError("criteria", 'a Noul takes only { true = "...", false = "..." }')
+            if is_empty(self.instructions) and is_empty(criteria):
+                raise KeyedError("instructions", "a Noul needs a statement to judge")
+        return self
+
+    def question(self) -> Question:
+        return Question.from_dict(self.__dict__)

@@ -1,0 +1,107 @@
+"""A policy spelt out for one set of questions: patterns matched, defaults filled in."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple, TypeVar
+
+from regrade.core.errors import suggestion
+from regrade.core.question import Question, Questions
+from regrade.suite.policy import Gate, Missing, Policy, Value, key_for
+from regrade.suite.table import KeyedError
+
+_T = TypeVar("_T")
+_UNSCORABLE = Missing.model_construct(then="unscorable")
+
+
+class Lines(NamedTuple):
+    fail_below: float
+    pass_at: float
+
+
+class Scale(NamedTuple):
+    """How one question's answer becomes a value."""
+
+    type: str
+    top: int
+    """A Score's highest level."""
+    harm: bool
+    worth: dict[str, float] | None
+    """The value of each level or option, where the policy gives them."""
+
+
+class Rules(NamedTuple):
+    policy: Policy
+    scales: dict[str, Scale]
+    """For every question but a Choice that is only observed."""
+    gates: dict[str, Lines]
+    vetoes: dict[str, float]
+    weights: dict[str, float]
+    """They sum to 1. A key of the policy that matches no question stands here as it is."""
+    missing: dict[str, Missing]
+
+
+def resolve(policy: Policy, questions: Questions) -> Rules:
+    """Raises KeyedError where the policy cannot be applied to these questions."""
+    gates = _matched(policy.gates, questions)
+    vetoes = _matched(policy.vetoes, questions)
+    values = _matched(policy.values, questions)
+    weighted = {name: key for name in questions if (key := key_for(name, policy.weights))}
+
+    scales = {}
+    for name, question in questions.items():
+        ruled = name in gates or name in vetoes or name in weighted
+        if not ruled and key_for(name, policy.observe) is None:
+            gates[name], ruled = Gate.model_construct(), True
+        if ruled or question.type != "choice" or name in values:
+            scales[name] = _scale(name, question, values.get(name), vetoed=name in vetoes)
+
+    sharers = Counter(weighted.values())
+    shares = {name: policy.weights[key] / sharers[key] for name, key in weighted.items()}
+    shares |= {key: weight for key, weight in policy.weights.items() if key not in sharers}
+    total = sum(shares.values())
+    weights = {name: share / total for name, share in shares.items() if share}
+    return Rules(
+        policy,
+        scales,
+        {name: _lines(gate, policy) for name, gate in gates.items()},
+        {name: veto.review_at for name, veto in vetoes.items()},
+        weights,
+        dict.fromkeys(weights, _UNSCORABLE) | _matched(policy.missing, weights),
+    )
+
+
+def _matched(table: dict[str, _T], names: Mapping[str, object]) -> dict[str, _T]:
+    return {name: table[key] for name in names if (key := key_for(name, table)) is not None}
+
+
+def _lines(gate: Gate, policy: Policy) -> Lines:
+    fail_below, pass_at = gate.fail_below, gate.pass_at
+    if pass_at is None:
+        pass_at = max(policy.pass_at, fail_below or 0)
+    return Lines(min(policy.fail_below, pass_at) if fail_below is None else fail_below, pass_at)
+
+
+def _scale(name: str, question: Question, value: Value | None, *, vetoed: bool) -> Scale:
+    place, outcomes = f"policy.values.{name}", question.outcomes
+    worth = None
+    if question.type == "choice":
+        worth = (value.options or dict.fromkeys(value.accept or (), 1.0)) if value else None
+        if not worth:
+            raise KeyedError(
+                place,
+                f"a Choice needs the options that count as good, as in"
+                f' {{ accept = ["{outcomes[0]}"] }}, or a place in policy.observe',
+            )
+        for option in worth:
+            if option not in outcomes:
+                raise KeyedError(place, f'no option "{option}".{suggestion(option, outcomes)}')
+        if value and value.options and len(worth) < len(outcomes):
+            raise KeyedError(place, f"give a value to each option: {', '.join(outcomes)}")
+    elif value and not value.harm:
+        if question.type == "noul":
+            raise KeyedError(place, "a Noul takes only { harm = true }")
+        if len(value.levels or ()) != len(outcomes):
+            raise KeyedError(place, f"this Score needs levels = [...] with {len(outcomes)} values")
+        worth = dict(zip(outcomes, value.levels or (), strict=True))
+    harm = worth is None and (vetoed or value is not None)
+    return Scale(question.type, len(outcomes) - 1, harm, worth)

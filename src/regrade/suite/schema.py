@@ -1,0 +1,170 @@
+"""The suite: what is measured, kept apart from what is preferred."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from regrade.core.canonical import digest
+from regrade.core.errors import suggestion
+from regrade.core.question import Questions
+from regrade.core.result import Label
+from regrade.suite.policy import Policy
+from regrade.suite.questions import MAX_QUESTIONS, QuestionTable
+from regrade.suite.rules import Rules, resolve
+from regrade.suite.table import KeyedError, Names, Query, Table
+
+POLICY_LAYERS = {
+    "transforms": {"values", "missing", "combiner", "observe"},
+    "weights": {"weights"},
+    "thresholds": {
+        *("pass_at", "fail_below", "min_confidence", "gates", "vetoes"),
+        *("sensitive_paths", "calibrated_for"),
+    },
+}
+"""The keys of a policy that can move a verdict, by layer."""
+
+_USUAL_WORDS: dict[Label, list[Any]] = {
+    "pass": ["passed", "true", "yes", 1],
+    "fail": ["failed", "false", "no", 0],
+}
+
+
+class JudgeTable(Table):
+    """Who answers. The address is no part of a suite, so that a suite cannot send the key away."""
+
+    provider: Literal["typesafe", "local"] = "typesafe"
+    model: str | None = None
+
+
+class Fields(Table):
+    """Where a case keeps what is never sent, and which labels mean pass and fail."""
+
+    id: Query = "id"
+    label: Query = "label"
+    labels: Query = "labels"
+    group: Query = "group"
+    tags: Query = "tags"
+    pass_words: list[Any] = Field(default_factory=list, alias="pass")
+    fail_words: list[Any] = Field(default_factory=list, alias="fail")
+
+    @field_validator("pass_words", "fail_words", mode="before")
+    @classmethod
+    def _listed(cls, words: Any) -> Any:
+        return words if isinstance(words, list) else [words]
+
+    @model_validator(mode="after")
+    def _one_meaning_each(self) -> Self:
+        if both := set(map(_folded, self.pass_words)) & set(map(_folded, self.fail_words)):
+            raise KeyedError("fail", f'"{min(both)}" is listed under pass too')
+        return self
+
+    @cached_property
+    def _meanings(self) -> dict[str, Label]:
+        given: dict[Label, list[Any]] = {"pass": self.pass_words, "fail": self.fail_words}
+        words = given if any(given.values()) else _USUAL_WORDS
+        return {_folded(word): label for label in words for word in (label, *words[label])}
+
+    def meaning(self, word: Any) -> Label | None:
+        """Pass or fail, or None for no label and for a word that the suite does not know."""
+        return None if word is None else self._meanings.get(_folded(word))
+
+
+class StateField(Table):
+    """One field of the evidence."""
+
+    source: Query = Field(alias="from")
+    optional: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_short_form(cls, given: Any) -> Any:
+        return {"from": given} if isinstance(given, str) else given
+
+
+class Suite(Table):
+    """A regrade suite."""
+
+    name: str = ""
+    cases: Names = Field(default_factory=list)
+    judge: JudgeTable = Field(default_factory=JudgeTable)
+    fields: Fields = Field(default_factory=Fields)
+    state: dict[str, StateField] = Field(default_factory=dict)
+    checks: dict[str, Query] = Field(default_factory=dict)
+    question_tables: dict[str, QuestionTable] = Field(
+        default_factory=dict, alias="questions", max_length=MAX_QUESTIONS
+    )
+    policy: Policy = Field(default_factory=Policy)
+
+    @model_validator(mode="after")
+    def _hangs_together(self) -> Self:
+        self.check(self.questions)
+        return self
+
+    @cached_property
+    def questions(self) -> Questions:
+        return Questions({name: table.question() for name, table in self.question_tables.items()})
+
+    @cached_property
+    def rules(self) -> Callable[[Questions], Rules]:
+        """The policy spelt out for a case's questions."""
+        policy = self.policy
+        known: dict[object, Rules] = {}
+
+        def rules(questions: Questions) -> Rules:
+            found = known.get(questions.shape)
+            if found is None:
+                if len(known) >= 1024:
+                    known.clear()
+                found = known[questions.shape] = resolve(policy, questions)
+            return found
+
+        return rules
+
+    def check(self, questions: Questions) -> None:
+        """Raise KeyedError unless this suite can ask these questions and weigh the answers."""
+        self.rules(questions)
+        for name, question in questions.items():
+            for field in question.evidence:
+                if self.state and field not in self.state:
+                    hint = suggestion(field, self.state) or " Add it there."
+                    raise KeyedError(
+                        f"questions.{name}.evidence", f'[state] has no field "{field}".{hint}'
+                    )
+
+    def edited(self, **tables: Any) -> "Suite":
+        """A copy with some top-level keys replaced, checked like any suite."""
+        return Suite.model_validate(self.model_dump() | tables)
+
+    @cached_property
+    def definition(self) -> dict[str, Any]:
+        """With every default filled in, so that it means the same to every later release."""
+        return self.model_dump(exclude={"cases"})
+
+    @cached_property
+    def sha256(self) -> str:
+        return digest(self.definition)
+
+    @cached_property
+    def layers(self) -> dict[str, str]:
+        """A hash for each layer that a suite decides. The model is the run's."""
+        tables = self.definition
+        routes = {
+            name: route
+            for name, question in self.questions.items()
+            if (route := {k: v for k, v in question.definition.items() if k not in question.wire})
+        }
+        layers = {
+            "questions": sorted((name, q.wire_sha256) for name, q in self.questions.items()),
+            "projection": [tables["state"], tables["checks"], sorted(routes.items())],
+        } | {
+            layer: {key: tables["policy"][key] for key in sorted(keys)}
+            for layer, keys in POLICY_LAYERS.items()
+        }
+        return {layer: digest(content) for layer, content in layers.items()}
+
+
+def _folded(word: Any) -> str:
+    """So that `True` is "TRUE", and `1.0` is "1", as a spreadsheet would save them."""
+    return str(word).strip().casefold().removesuffix(".0")

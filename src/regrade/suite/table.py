@@ -1,0 +1,68 @@
+"""What every table of a suite has in common: strict keys, and errors that name the fix."""
+
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from regrade.core.errors import suggestion
+from regrade.suite.expressions import expression
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Query = Annotated[str, AfterValidator(lambda text: expression(text).text)]
+"""A JMESPath expression on a case."""
+Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+"""A list of strings, or one by itself."""
+
+
+class KeyedError(ValueError):
+    """A mistake at a key below the table that found it."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        strict=True,
+        allow_inf_nan=False,
+        serialize_by_alias=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: Any) -> Any:
+        if isinstance(table, dict):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in table:
+                if key not in known:
+                    hint = suggestion(str(key), known) or f" The keys here are {', '.join(known)}."
+                    raise KeyedError(key, f"no such key.{hint}")
+        return table
+
+
+def mistakes(error: ValidationError, *within: str) -> list[str]:
+    """Each mistake as `key: what is wrong`."""
+    found = []
+    for detail in error.errors(include_input=False):
+        cause = detail.get("ctx", {}).get("error")
+        place = [*within, *detail["loc"], *([cause.key] if isinstance(cause, KeyedError) else [])]
+        message = {
+            "missing": "this key is required",
+            "model_type": "should be a table, as in { key = value }",
+            "dict_type": "should be a table, as in { key = value }",
+        }.get(detail["type"], str(cause or detail["msg"].removeprefix("Input ")))
+        stop = "" if message.endswith((".", "?")) else "."
+        found.append(f"{'.'.join(map(str, place))}: {message}{stop}")
+    return found
