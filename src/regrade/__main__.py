@@ -1,0 +1,3 @@
+from regrade.cli.app import main
+
+main()

@@ -1,0 +1,57 @@
+"""The `regrade` command."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+import regrade
+from regrade.cli import grade, read
+from regrade.core.errors import RegradeError
+from regrade.present.text import inert
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,  # Rich would double the time that --help takes.
+    pretty_exceptions_enable=False,  # Its tracebacks can show local variables, such as the key.
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    grade.run,
+    grade.plan,
+    grade.rescore,
+    read.status,
+    read.show,
+    read.export,
+    read.verify,
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"regrade {regrade.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _regrade(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Grade cases with a decision model and a reviewed policy, into a hashed audit log."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="regrade")
+    except (RegradeError, OSError) as error:
+        for line in str(error).split("\n"):
+            typer.echo(inert(line), err=True)
+        sys.exit(getattr(error, "exit_status", 4))

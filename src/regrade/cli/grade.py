@@ -1,0 +1,77 @@
+"""The commands that make a run, or say what one would take."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import regrade
+from regrade.cli.flags import (
+    Advisory,
+    CaseFiles,
+    Json,
+    LogFormat,
+    RunFolder,
+    SuiteFile,
+    with_run_flags,
+)
+from regrade.cli.output import print_json, print_lines
+from regrade.cli.read import conclude
+from regrade.cli.resuming import resumable, say_how_to_resume
+
+
+@with_run_flags()
+def run(
+    suite: SuiteFile,
+    cases: CaseFiles = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="The run's folder. Name it again to resume.")
+    ] = None,
+    json: Json = False,
+    log_format: LogFormat = "text",
+    **options: Any,
+) -> None:
+    """Grade cases into a run, or resume one."""
+    from regrade.engine.settings import new_run_folder
+
+    out = out or new_run_folder()
+    with resumable(out, log_format):
+        from regrade.present.progress import EventLog, watching
+
+        with watching(log_format) as watch:
+            done = regrade.run(suite, cases, out=out, on_progress=watch, **options)
+    if log_format == "json":
+        EventLog(log_format).logger.info("summary", **done.summary.to_dict())
+    if not done.summary.finished:
+        say_how_to_resume(out, log_format, f"Stopped: {done.summary.stopped}".rstrip(".") + ".")
+    conclude(done, json=json)
+
+
+@with_run_flags(without=("reuse",))
+def plan(suite: SuiteFile, cases: CaseFiles = None, json: Json = False, **options: Any) -> None:
+    """Forecast a run's requests, cost and time. Sends nothing."""
+    from regrade.present.terminal import forecast_lines
+
+    forecast = regrade.forecast(suite, cases, **options)
+    if json:
+        print_json(forecast.to_dict())
+    else:
+        print_lines(forecast_lines(forecast))
+
+
+def rescore(
+    run: RunFolder,
+    suite: SuiteFile,
+    out: Annotated[Path, typer.Option(metavar="NEW", help="The new run's folder.")],
+    advisory: Advisory = False,
+    json: Json = False,
+) -> None:
+    """Apply another policy to a run's answers. Sends nothing."""
+    from regrade.present.terminal import change_lines
+
+    with resumable(out, "text"):
+        rescored = regrade.rescore(run, suite, out=out, advisory=advisory)
+    if not json:
+        print_lines(change_lines(rescored))
+    changes = [change._asdict() for change in rescored.changes]
+    conclude(rescored.run, json=json, changes=changes, unanswered=rescored.unanswered)

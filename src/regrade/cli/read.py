@@ -1,0 +1,68 @@
+"""The commands that read a run."""
+
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+import regrade
+from regrade.cli.flags import Json, RunFolder, RunFolders
+from regrade.cli.output import print_bytes, print_json, print_lines
+from regrade.present.text import inert
+
+
+def conclude(run: "regrade.Run", *, json: bool, **more: Any) -> NoReturn:
+    """Print a run's summary, and exit with its status."""
+    from regrade.present.terminal import summary_lines
+
+    if json:
+        print_json(run.summary.to_dict() | more)
+    else:
+        print_lines(summary_lines(run.summary))
+    raise typer.Exit(run.summary.exit_status)
+
+
+def status(run: RunFolder, json: Json = False) -> None:
+    """Print a run's summary after labels, and exit as `run` does."""
+    conclude(regrade.open_run(run), json=json)
+
+
+def show(
+    run: RunFolder,
+    case: Annotated[str, typer.Argument(metavar="CASE", help="The case's id.")],
+    json: Json = False,
+) -> None:
+    """Show one case: its verdict, its answers and the rules on each."""
+    from regrade.present.jsonl import applied_policy, result_row
+    from regrade.present.terminal import result_lines
+
+    opened = regrade.open_run(run)
+    results = opened.results(case)
+    rules = opened.suite.rules(results[0].measurement.questions)
+    if json:
+        print_json({"results": [result_row(r, rules, applied_policy(rules)) for r in results]})
+    else:
+        print_lines(["\n\n".join("\n".join(result_lines(r, rules)) for r in results)])
+
+
+def export(
+    runs: RunFolders,
+    format: Annotated[str, typer.Option(help="jsonl, csv, junit, markdown or cases.")] = "jsonl",
+) -> None:
+    """Print results for other programs, in input order."""
+    print_bytes(regrade.export(*runs, format=format))
+
+
+def verify(
+    run: RunFolder,
+    head: Annotated[
+        str | None, typer.Option(metavar="HASH", help="A head that was kept elsewhere.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Check the audit log. Exit 0: intact. 1: altered. 4: unfinished."""
+    found = regrade.verify(run, head)
+    if json:
+        print_json(found._asdict())
+    else:
+        print_lines([inert(found.message), *([f"Head {found.head}"] if found.head else [])])
+    raise typer.Exit(found.exit_status)

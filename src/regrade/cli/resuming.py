@@ -1,0 +1,50 @@
+"""Stopping cleanly on a signal, and saying how to go on."""
+
+import gc
+import shlex
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import typer
+
+from regrade.core.errors import LogWriteError
+
+
+@contextmanager
+def resumable(out: Path, log_format: Literal["text", "json"]) -> Iterator[None]:
+    """Around a command that grades into `out`. Ctrl-C exits with 130, and SIGTERM with 143."""
+    status = 130
+
+    def terminate(*_: Any) -> None:
+        nonlocal status
+        status = 143
+        signal.raise_signal(signal.SIGINT)  # The event loop turns that one into a cancellation.
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, terminate)
+    # A case makes hundreds of short-lived objects and no cycles, so collecting often finds nothing.
+    gc.set_threshold(50_000)
+    try:
+        yield
+    except KeyboardInterrupt:
+        say_how_to_resume(out, log_format, "Interrupted.")
+        raise typer.Exit(status) from None
+    except LogWriteError as error:
+        say_how_to_resume(out, log_format, str(error))
+        raise typer.Exit(error.exit_status) from None
+
+
+def say_how_to_resume(out: Path, log_format: Literal["text", "json"], why: str = "") -> None:
+    from regrade.present.progress import EventLog
+
+    words = ["regrade", *sys.argv[1:]]
+    if not any(word == "--out" or word.startswith("--out=") for word in words):
+        words += ["--out", str(out)]
+    command = subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+    text = f"{why} To resume: {command}".lstrip()
+    EventLog(log_format).logger.warning("stopped", text=text, resume=command)

@@ -1,0 +1,89 @@
+"""One self-contained JSON line for each case and repeat."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from regrade.core.canonical import to_bytes
+from regrade.core.result import NO_REVIEW, Part, Result
+from regrade.decide.values import deciding_part, parts_by_question
+from regrade.engine.runs import Run
+from regrade.suite.rules import Rules
+
+
+def jsonl(runs: list[Run]) -> Iterator[bytes]:
+    for run in runs:
+        shape, policy = None, {}
+        for result in run:
+            questions = result.measurement.questions
+            rules = run.suite.rules(questions)
+            if questions.shape != shape:
+                shape, policy = questions.shape, applied_policy(rules) | {"layers": run.layers}
+            yield to_bytes(result_row(result, rules, policy)) + b"\n"
+
+
+def result_row(result: Result, rules: Rules, policy: dict[str, Any]) -> dict[str, Any]:
+    facts = result.facts
+    return {
+        "case": result.case,
+        "repeat": result.repeat,
+        "verdict": result.verdict,
+        "composite": result.composite,
+        "reasons": result.reasons,
+        "answers": _answers(result, rules),
+        "values": result.values,
+        "unanswered": {name: gap._asdict() for name, gap in result.measurement.gaps.items()},
+        "missing": result.decision.missing,
+        "policy": policy,
+        "label": result.label,
+        "labels": facts.labels | result.review.labels,
+        "review": None if result.review is NO_REVIEW else result.review._asdict(),
+        "settled": result.settled,
+        "checks": facts.checks,
+        "group": facts.group,
+        "tags": facts.tags,
+        "state_sha256": result.state_sha256,
+        "source": result.source,
+    }
+
+
+def applied_policy(rules: Rules) -> dict[str, Any]:
+    """The lines and weights as they fell on one case's questions."""
+    spelt_out = {"gates", "vetoes", "weights", "claim", "min_pass_rate", "max_ungraded"}
+    return rules.policy.model_dump(exclude=spelt_out) | {
+        "gates": {name: lines._asdict() for name, lines in rules.gates.items()},
+        "vetoes": {name: {"review_at": line} for name, line in rules.vetoes.items()},
+        "weights": rules.weights,
+    }
+
+
+def _answers(result: Result, rules: Rules) -> dict[str, Any]:
+    measurement = result.measurement
+    questions = measurement.questions
+    if len(measurement.parts) == 1 and not (part := measurement.parts[0]).name:
+        about = _about(part)
+        return {
+            name: {**answer, "instructions": questions[name].instructions, **about}
+            for name, answer in part.answers.items()
+        }
+    answers = {}
+    for name, parts in parts_by_question(measurement).items():
+        part = deciding_part(name, parts, measurement, rules)
+        answers[name] = {
+            **part.answers[name],
+            "instructions": questions[name].instructions,
+            **_about(part),
+        }
+        if part.name:
+            answers[name]["parts"] = [
+                {"part": p.name, **p.answers[name], **_about(p)} for p in parts
+            ]
+    return answers
+
+
+def _about(part: Part) -> dict[str, Any]:
+    reply = part.reply
+    return {
+        "model": reply.model,
+        "state_sha256": reply.state_sha256,
+        "latency_ms": reply.latency_ms,
+    }
