@@ -1,0 +1,46 @@
+"""Users' text in GitHub's Markdown."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from regrade.present.text import inert
+
+_WORD = re.compile(r"[^ |`]+")
+_PLAIN = re.compile(
+    r"""(?!.*(?:www\.|gh-\d))[("']?[-+]?[^\W_]+(?:[-_./,'][^\W_]+)*[)"'.,;:?!%]*""", re.IGNORECASE
+)
+_LIST_MARK = re.compile(r"^(\d+)([.)])(?= |$)")
+
+
+class Markdown(str):
+    """Text that is safe to render as it is."""
+
+
+def literal(text: str) -> Markdown:
+    """One line that renders as it reads, in a table or out of one.
+
+    GitHub finds mentions, links and emoji after it has undone backslashes, but never in code, so
+    each word that could mean something is set as code.
+    """
+    if isinstance(text, Markdown):
+        return text
+    words = _WORD.sub(_set_as_code, inert(text))
+    line = words.replace("|", "&#124;").replace("`", "&#96;").replace("\0", "`")
+    return Markdown(_LIST_MARK.sub(r"\1\\\2", line))
+
+
+def table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:
+    """A table's lines, without their ends. Every cell goes through `literal`."""
+    yield _row(header)
+    yield "|" + " --- |" * len(header)
+    yield from map(_row, rows)
+
+
+def _row(cells: Iterable[object]) -> str:
+    texts = (literal(cell if isinstance(cell, str) else str(cell)) for cell in cells)
+    return f"| {' | '.join(texts)} |"
+
+
+def _set_as_code(word: re.Match[str]) -> str:
+    # NUL stands for our own backticks until the text's are out of the way: `inert` leaves none.
+    return word[0] if _PLAIN.fullmatch(word[0]) else f"\0{word[0]}\0"
