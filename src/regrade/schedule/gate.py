@@ -27,6 +27,7 @@ class Gate:
         self.waited_s: dict[str, float] = defaultdict(float, {JUDGE: 0.0})
         self._budget = budget
         self._owed_tokens = 0.0
+        self._reachable = False
         self._head = asyncio.Lock()
         self._left = asyncio.Event()
 
@@ -45,45 +46,52 @@ class Gate:
             self.queued -= 1
 
     def leave(self, estimate: int, sent: Sent, outcome: Reply | Failure | None, now: float) -> None:
-        """Learn from an attempt. Its outcome is None if it was cut off, and may yet be billed."""
+        """Learn from an attempt. Its outcome is None if it timed out or was cancelled."""
         if isinstance(outcome, Reply):
             taken, sent.tokens = sent.tokens, self._budget.pay(estimate, outcome.input_tokens)
             self._owed_tokens += sent.tokens - taken
             self.window.answered(now - sent.at, self.in_flight)
             self.pace.accepted(sent)
-        elif outcome is None or outcome.status == 200:
-            self._budget.pay(estimate, None)
-        elif outcome.remedy is Remedy.SLOW_DOWN:
+        elif outcome and outcome.remedy is Remedy.SLOW_DOWN:
             self.window.refused()
             self.pace.refused(sent, now, outcome.retry_after_s)
+        elif not outcome or outcome.status == 200 or (not outcome.status and self._reachable):
+            # The judge may have done the work, and billed it, though no answer arrived.
+            self._budget.pay(estimate, None)
+        self._reachable = not isinstance(outcome, Failure) or outcome.status is not None
         self.in_flight -= 1
         self._budget.release(estimate)
         self._left.set()
 
     async def _admit(self, estimate: int, refusals: int) -> Sent | None:
-        pace, clock = self.pace, asyncio.get_running_loop().time
         while self.in_flight + 1 > self.window.size or not self._budget.allows(estimate):
             if not self.in_flight:
                 return None
             self.waiting_on = JUDGE if self._budget.allows(estimate) else COST_CAP
             self._left.clear()
             await self._left.wait()
-        while (pause_s := pace.paused_until - clock()) > 0:
-            self.waiting_on = HIDDEN_QUOTA
-            self.waited_s[HIDDEN_QUOTA] += pause_s
-            await asyncio.sleep(max(pause_s, TICK_S))
+        pace, clock = self.pace, asyncio.get_running_loop().time
         # The error in earlier estimates is carried into this request.
         tokens = self._budget.expected(estimate)
         carried = max(self._owed_tokens, -tokens)
         self._owed_tokens -= carried
         # Others fill the server's counter, so a large request that it keeps refusing needs a lull.
         if refusals > 1:
+            await self._take(0, tokens)
+        await self._take(1, tokens + carried)
+        while (pause_s := pace.paused_until - clock()) > 0:
             self.waiting_on = HIDDEN_QUOTA
-            await pace.tokens.take(tokens)
-        for bucket, amount in ((pace.requests, 1), (pace.tokens, tokens + carried)):
-            self.waiting_on = bucket.name
-            if waited_s := await bucket.take(amount):
-                self.waited_s[HIDDEN_QUOTA if bucket.is_slowed else bucket.name] += waited_s
+            self.waited_s[HIDDEN_QUOTA] += pause_s
+            await asyncio.sleep(max(pause_s, TICK_S))
+            # Time saved up in the pause would let a burst through behind this request.
+            pace.forfeit_slack()
+            await self._take(1, tokens)
         self.in_flight += 1
         self._budget.reserve(estimate)
         return pace.sent(clock(), tokens)
+
+    async def _take(self, requests: int, tokens: float) -> None:
+        for bucket, amount in ((self.pace.requests, requests), (self.pace.tokens, tokens)):
+            self.waiting_on = bucket.name
+            if waited_s := await bucket.take(amount):
+                self.waited_s[HIDDEN_QUOTA if bucket.is_slowed else bucket.name] += waited_s

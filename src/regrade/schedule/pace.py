@@ -9,7 +9,6 @@ import math
 from collections import deque
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
 from regrade.schedule.bucket import Bucket
 from regrade.schedule.limits import Limits
@@ -35,19 +34,12 @@ class Sent:
     refused: bool = False
 
 
-class Rates(NamedTuple):
-    requests_per_s: float
-    tokens_per_s: float
-
-
 class Pace:
     def __init__(self, limits: Limits) -> None:
         self.requests = Bucket("request quota", limits.rpm and limits.rpm / 60)
         self.tokens = Bucket("token quota", limits.tps)
         self.requests.forfeit_slack()
         self.paused_until = 0.0
-        self.quota: Rates | None = None
-        """What the server accepted, as last measured."""
         self._history: deque[Sent] = deque()
         self._binding = self.requests
         self._measured_per_s = math.inf
@@ -57,6 +49,10 @@ class Pace:
         self._token_odds = 1.0
         self._blocked_since = math.inf
         self._blocked_until = -math.inf
+
+    def forfeit_slack(self) -> None:
+        self.requests.forfeit_slack()
+        self.tokens.forfeit_slack()
 
     def sent(self, now: float, tokens: float) -> Sent:
         history = self._history
@@ -70,14 +66,12 @@ class Pace:
         if bucket.is_slowed:
             # Time counts as it is used, so an idle run earns no pace that it has not tried.
             used_s = (sent.tokens if bucket is self.tokens else 1) / bucket.rate_per_s
-            # The slower the pace, the slower its rise, or refusals would be a large share of it.
-            self._risen += min(used_s, math.sqrt(used_s) / 4) / self._rise_s
+            self._risen += min(used_s, 0.5) / self._rise_s
             bucket.set_rate(self._measured_per_s * math.exp(self._risen**3))
 
     def refused(self, sent: Sent, now: float, retry_after_s: float | None) -> None:
         sent.refused = True
-        self.requests.forfeit_slack()
-        self.tokens.forfeit_slack()
+        self.forfeit_slack()
         previous = next((other for other in reversed(self._history) if other.at < sent.at), None)
         if previous is None:
             self._blocked_since = sent.at
@@ -103,19 +97,21 @@ class Pace:
         start = next(reopenings, math.inf)
         if start <= refused.at - SHORTEST_SPAN_S:
             self._rise_s = RISE_S
-        elif self.quota or len(before) >= FEWEST_REQUESTS:
+        elif self._measured_per_s < math.inf or len(before) >= FEWEST_REQUESTS:
             start, self._rise_s = min(refused.at - 1, before[-1].at), LONE_RISE_S
         else:
             return
         sizes = [sent.tokens for sent in before if sent.at >= start and not sent.refused]
         tokens, span_s = max(sum(sizes), 1), refused.at - start
-        self.quota = Rates(len(sizes) / span_s, tokens / span_s)
-        self._binding.set_rate(math.inf)
-        if self._tokens_bind(refused.tokens, tokens / len(sizes)):
-            self._binding, self._measured_per_s = self.tokens, self.quota.tokens_per_s
-        else:
-            self._binding, self._measured_per_s = self.requests, self.quota.requests_per_s
+        by_tokens = self._tokens_bind(refused.tokens, tokens / len(sizes))
+        self._binding, other, accepted = (
+            (self.tokens, self.requests, tokens)
+            if by_tokens
+            else (self.requests, self.tokens, len(sizes))
+        )
+        self._measured_per_s = min(accepted / span_s, self._binding.rate_per_s)
         self._binding.set_rate(self._measured_per_s)
+        other.set_rate(math.inf)
         self._measured_at, self._risen = refused.at, 0.0
 
     def _tokens_bind(self, refused_tokens: float, mean_tokens: float) -> bool:

@@ -44,7 +44,7 @@ class Retries:
         self._failing_since = self._erring_since = math.inf
 
     def in_outage(self, now: float) -> bool:
-        """Whether the fault is the judge's: several new requests failed, and no later one worked."""
+        """Whether the judge is at fault: several new requests failed, and no later one worked."""
         return now - self._erring_since >= OUTAGE_S and min(self._first_errors) > self._worked_at
 
     def answered(self, sent_at: float) -> None:

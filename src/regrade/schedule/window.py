@@ -28,8 +28,8 @@ def _within_file_limit(sockets: int) -> int:
 class Window:
     def __init__(self, stated: int | None) -> None:
         self._stated = stated
-        self.largest = _within_file_limit(stated or LARGEST_SIZE)
-        self._smallest = min(FIRST_SIZE, self.largest)
+        self._largest = _within_file_limit(stated or LARGEST_SIZE)
+        self._smallest = min(FIRST_SIZE, self._largest)
         self.size: float = self._smallest
         self._replies = 0
         self._mean_s = 0.0
@@ -45,7 +45,7 @@ class Window:
         if latency_s > QUEUEING * self._best_mean_s + JITTER_S and not self._stated:
             self.size = max(self.size - GROWTH, self._smallest)
         elif in_flight * 2 >= self.size:
-            self.size = min(self.size + GROWTH, self.largest)
+            self.size = min(self.size + GROWTH, self._largest)
 
     def refused(self) -> None:
         self.size = max(self.size - 1, self._smallest)

@@ -1,0 +1,78 @@
+import math
+from dataclasses import replace
+from random import Random
+
+import pytest
+from fake.simulation import AUTO, DEFAULTS, RESET, SimulatedJudge, now, requests, simulate
+
+from regrade.core.errors import RegradeError
+from regrade.core.request import Remedy
+from regrade.schedule.limits import Limits
+
+
+@pytest.mark.parametrize("value", [-1, math.nan])
+@pytest.mark.parametrize(
+    ("field", "flag"),
+    [
+        ("rpm", "--rpm"),
+        ("tps", "--tps"),
+        ("concurrency", "--concurrency"),
+        ("timeout_s", "--timeout"),
+        ("max_cost_usd", "--max-cost"),
+        ("price_usd_per_mtok", "--price"),
+    ],
+)
+def test_a_senseless_limit_is_refused_by_its_flag(field, flag, value):
+    with pytest.raises(RegradeError, match=f"^{flag} is"):
+        Limits(**{field: value})
+
+
+def test_the_cost_follows_the_published_price():
+    assert DEFAULTS.cost_usd(8480) == pytest.approx(0.000356, abs=5e-7)
+
+
+def test_shards_divide_the_ceilings_and_the_cap():
+    assert Limits(1200, None, 2, 9, 10).shared_by(4) == Limits(300, None, 1, 9, 2.5)
+
+
+def capped(limits, tokens):
+    return replace(limits, max_cost_usd=limits.cost_usd(tokens))
+
+
+@pytest.mark.parametrize("limits", [DEFAULTS, AUTO], ids=["paced", "auto"])
+@pytest.mark.parametrize("cap", [100_000, 1_000_000])
+@pytest.mark.parametrize(("bias", "spread"), [(1, 2), (0.5, 1), (2, 1), (0.3, 1)])
+def test_the_cost_cap_is_never_passed_and_mostly_used(limits, cap, bias, spread):
+    random, judge = Random(cap), SimulatedJudge()
+    sizes = [random.randint(1000, 5000) for _ in range(1000)]
+    batch = requests(sizes, lambda: bias * spread ** random.uniform(-1, 1))
+    run = simulate(judge, batch, capped(limits, cap))
+    assert 0.8 * cap <= sum(tokens for _, tokens in judge.admitted) <= cap
+    assert set(run.counts) == {"reply", Remedy.STOP}
+    assert "--max-cost" in run.scheduler.stopped
+
+
+def test_what_a_resumed_run_has_paid_counts_against_the_cap():
+    judge = SimulatedJudge()
+    simulate(judge, requests([1000] * 9), capped(DEFAULTS, 50_000), spent_tokens=49_500)
+    assert judge.sent == []
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"reports_usage": False},
+        {"fault": lambda n, _: RESET if n % 20 == 10 and now() < 3 else None},
+    ],
+    ids=["no usage", "lost replies"],
+)
+def test_the_cap_counts_what_the_judge_did_not_report(options):
+    judge = SimulatedJudge(**options)
+    simulate(judge, requests([1000] * 200), capped(DEFAULTS, 100_000))
+    assert 80 <= len(judge.admitted) <= 100
+
+
+def test_refused_connections_do_not_use_up_the_cap():
+    judge = SimulatedJudge(fault=lambda *_: RESET if 1 < now() < 30 else None)
+    run = simulate(judge, requests([1000] * 100), capped(DEFAULTS, 110_000))
+    assert run.counts == {"reply": 100}

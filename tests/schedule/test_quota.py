@@ -1,0 +1,201 @@
+import asyncio
+import math
+from bisect import bisect_left
+from random import Random
+
+import pytest
+from fake.clock import run_virtual
+from fake.quota import Quota
+from fake.simulation import (
+    AUTO,
+    DEFAULTS,
+    HANG,
+    OVERLOADED,
+    REFUSED,
+    RESET,
+    Run,
+    SimulatedJudge,
+    now,
+    requests,
+    simulate,
+)
+
+from regrade.schedule.limits import Limits
+
+COUNTINGS = ["bucket", "fixed", "sliding"]
+each_counting = pytest.mark.parametrize("counting", COUNTINGS)
+each_kind_of_429 = pytest.mark.parametrize(
+    "kind", [{"seed": 1}, {"seed": 2, "slow_refusals": True, "retry_after": math.ceil}], ids=str
+)
+
+
+def share_used(quota, sizes, took_s):
+    by_tokens_s = sum(sizes) / (quota.tokens_per_s or math.inf)
+    return max(len(sizes) / quota.requests_per_s, by_tokens_s) / took_s
+
+
+def grade(judge, sizes, limits=DEFAULTS, **options):
+    """The share of the quota used, and 429s as a share of cases. Nothing may be lost."""
+    run = simulate(judge, requests(sizes, **options), limits)
+    assert run.counts == {"reply": len(sizes)}
+    return share_used(judge.quota, sizes, run.took_s), judge.refusals / len(sizes)
+
+
+def mixed_sizes(seed, count):
+    random = Random(seed)
+    return [random.randint(1000, 30_000) for _ in range(count)]
+
+
+@pytest.mark.parametrize(("seed", "bias", "spread"), [(1, 1, 2), (2, 0.5, 1), (3, 2, 1)])
+def test_a_stated_quota_is_used_in_full_however_wrong_the_estimates(seed, bias, spread):
+    random, judge = Random(seed), SimulatedJudge(Quota(20, 250_000), seed)
+    used, refused = grade(
+        judge, mixed_sizes(seed, 700), error=lambda: bias * spread ** random.uniform(-1, 1)
+    )
+    assert used >= 0.97
+    assert refused <= 0.005
+
+
+@each_counting
+@pytest.mark.parametrize("window_s", [1, 60])
+def test_a_stated_request_quota_draws_no_429_however_it_is_counted(counting, window_s):
+    judge = SimulatedJudge(Quota(5, None, counting, window_s))
+    used, refused = grade(judge, [500] * 400, Limits(rpm=300))
+    assert used >= 0.99
+    assert refused == 0
+
+
+def test_no_minute_holds_more_than_the_ceilings_even_after_a_lull():
+    judge = SimulatedJudge(fault=lambda number, random: HANG if 2 < now() < 6 else None)
+    simulate(judge, requests([200] * 500 + [20_000] * 400), Limits(rpm=300, tps=50_000))
+    times = [at for at, _ in judge.sent]
+    for start, at in enumerate(times):
+        minute = judge.sent[start : bisect_left(times, at + 60)]
+        assert len(minute) <= 300
+        assert sum(request.tokens for _, request in minute[:-1]) <= 60 * 50_000
+
+
+@each_counting
+@each_kind_of_429
+def test_a_hidden_token_quota_is_found_under_the_default_ceilings(counting, kind):
+    used, refused = grade(SimulatedJudge(Quota(80, 100_000, counting), **kind), [7000] * 450)
+    # A sliding second holds 14 of these, which is 98% of the quota, and each 429 forfeits one.
+    assert used >= (0.93 if counting == "sliding" else 0.95)
+    assert refused <= 0.05
+
+
+@each_counting
+@each_kind_of_429
+def test_auto_finds_a_hidden_request_quota(counting, kind):
+    used, refused = grade(SimulatedJudge(Quota(80, 100_000, counting), **kind), [500] * 3000, AUTO)
+    assert used >= 0.93
+    assert refused <= 0.03
+
+
+@pytest.mark.parametrize("quota", [(80, 100_000), (8, 1e6)], ids=["tokens", "requests"])
+def test_the_limit_that_binds_is_told_from_the_sizes_refused(quota):
+    used, refused = grade(SimulatedJudge(Quota(*quota)), mixed_sizes(4, 800))
+    assert used >= 0.97
+    assert refused <= 0.05
+
+
+@each_counting
+@pytest.mark.parametrize("retry_after", [None, math.ceil])
+def test_a_hidden_quota_by_the_minute_is_used_in_full(counting, retry_after):
+    judge = SimulatedJudge(Quota(2, None, counting, 60), retry_after=retry_after)
+    grade(judge, [500] * 900, Limits(rpm=300))
+    assert sum(60 <= at < 360 for at, _ in judge.admitted) >= 0.95 * 600
+
+
+@each_counting
+def test_a_quota_that_halves_and_returns_is_followed(counting):
+    judge = SimulatedJudge(Quota(20, None, counting))
+
+    async def halve_for_a_minute():
+        loop = asyncio.get_running_loop()
+        loop.call_at(20, setattr, judge.quota, "requests_per_s", 10)
+        loop.call_at(80, setattr, judge.quota, "requests_per_s", 20)
+        return await Run(judge, DEFAULTS).feed(requests([500] * 3000))
+
+    run = run_virtual(halve_for_a_minute())
+    assert run.counts == {"reply": 3000}
+    assert run.took_s <= 180 / 0.95
+
+
+def together(judge, limits, batches):
+    async def feed_all():
+        return await asyncio.gather(*(Run(judge, limits).feed(batch) for batch in batches))
+
+    runs = run_virtual(feed_all())
+    return [run.counts["reply"] for run in runs], max(run.took_s for run in runs)
+
+
+@each_counting
+def test_four_runs_that_know_nothing_of_each_other_fill_one_quota(counting):
+    judge, sizes = SimulatedJudge(Quota(60, None, counting)), [500] * 3000
+    replies, took_s = together(judge, DEFAULTS, [iter(requests(sizes))] * 4)
+    assert sum(replies) == len(sizes)
+    assert min(replies) >= len(sizes) / 8
+    assert share_used(judge.quota, sizes, took_s) >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("counting", "sizes"),
+    [*((counting, [500] * 150) for counting in COUNTINGS), ("bucket", mixed_sizes(5, 150))],
+    ids=[*COUNTINGS, "mixed"],
+)
+def test_four_shards_keep_to_one_quota(counting, sizes):
+    judge = SimulatedJudge(Quota(20, 250_000, counting))
+    batches = [requests(Random(shard).sample(sizes, len(sizes))) for shard in range(4)]
+    replies, took_s = together(judge, DEFAULTS.shared_by(4), batches)
+    assert sum(replies) == 600
+    assert share_used(judge.quota, sizes * 4, took_s) >= 0.95
+    assert judge.refusals <= 6
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_faulty_judge_is_not_mistaken_for_a_quota(seed):
+    def fault(number, random):
+        return random.choices([OVERLOADED, RESET, HANG, None], [15, 2.5, 0.5, 82])[0]
+
+    used, refused = grade(SimulatedJudge(Quota(20, 250_000), seed, fault=fault), [2000] * 450)
+    assert used >= 0.65
+    assert refused <= 0.01
+
+
+@each_counting
+def test_a_large_request_never_starves_among_small_ones(counting):
+    judge = SimulatedJudge(Quota(80, 100_000, counting))
+    run = simulate(judge, requests([4000] * 200 + [60_000] + [4000] * 600), AUTO)
+    assert run.ended_at[200] - run.ended_at[199] < 5
+
+
+def test_a_request_larger_than_a_second_of_the_ceiling_is_sent_in_its_turn():
+    judge = SimulatedJudge()
+    simulate(judge, requests([100, 30_000, 100, 30_000, 100]), Limits(tps=1000))
+    assert [request.repeat for _, request in judge.sent] == [0, 1, 2, 3, 4]
+    assert judge.sent[-1][0] == pytest.approx(60, abs=1)
+
+
+@pytest.mark.parametrize("nth", [3, 50])
+def test_a_stray_429_costs_little(nth):
+    judge = SimulatedJudge(fault=lambda *_: REFUSED if len(judge.sent) == nth else None)
+    assert simulate(judge, requests([500] * 200)).took_s < 10.6
+
+
+@pytest.mark.parametrize(
+    ("limits", "quota", "advice"),
+    [
+        (DEFAULTS, Quota(), "--rpm 1200 bound this run: if your quota is higher"),
+        (Limits(tps=5000), Quota(), "--tps auto"),
+        (DEFAULTS, Quota(5), "The judge's quota bound this run"),
+        (Limits(concurrency=1), Quota(), "--concurrency 1"),
+    ],
+)
+def test_the_advice_names_what_bound_the_run(limits, quota, advice):
+    run = simulate(SimulatedJudge(quota), requests([1000] * 100), limits)
+    assert advice in run.scheduler.advice()
+
+
+def test_a_run_that_hardly_waited_gets_no_advice():
+    assert simulate(SimulatedJudge(), requests([1000] * 5)).scheduler.advice() == ""

@@ -1,0 +1,197 @@
+import asyncio
+import math
+from itertools import pairwise
+
+import pytest
+from fake.clock import run_virtual
+from fake.quota import Quota
+from fake.simulation import (
+    AUTO,
+    BROKEN,
+    DEFAULTS,
+    HANG,
+    OVERLOADED,
+    REFUSED,
+    RESET,
+    Run,
+    SimulatedJudge,
+    now,
+    request,
+    requests,
+    simulate,
+)
+
+from regrade.core.request import Failure, Remedy, Reply
+from regrade.schedule.limits import Limits
+
+errors_and_hangs = pytest.mark.parametrize("fault", [BROKEN, HANG], ids=["error", "hang"])
+
+
+def failing(fault, when, **options):
+    return SimulatedJudge(fault=lambda number, _: fault if when(number) else None, **options)
+
+
+def gaps_s(judge, number):
+    times = [at for at, request in judge.sent if request.repeat == number]
+    return [later - earlier for earlier, later in pairwise(times)]
+
+
+@errors_and_hangs
+@pytest.mark.parametrize("bad", [{50}, {99}, set(range(9, 100, 10))], ids=["mid", "last", "many"])
+def test_a_case_that_always_fails_is_given_up_alone(fault, bad):
+    judge = failing(fault, bad.__contains__)
+    run = simulate(judge, requests([500] * 100))
+    assert {n for n, outcome in run.outcomes.items() if outcome != "reply"} == bad
+    assert run.counts[Remedy.GIVE_UP] == len(bad)
+    assert run.took_s < (35 if fault is BROKEN else 55)
+    assert len(run.failures) == len(judge.sent) - run.counts["reply"]
+
+
+def test_a_stretch_of_bad_cases_does_not_stop_the_run():
+    run = simulate(failing(BROKEN, lambda n: 20 <= n < 80), requests([500] * 100))
+    assert run.counts == {"reply": 40, Remedy.GIVE_UP: 60}
+
+
+def test_the_delay_doubles_up_to_a_cap():
+    judge = failing(BROKEN, lambda n: n == 1)
+    simulate(judge, requests([500] * 2))
+    for gap_s, most_s in zip(gaps_s(judge, 1), [0.2, 0.4, 0.8, 1.6, 3.2, 5, 5, 5, 5], strict=True):
+        assert most_s / 2 <= gap_s <= most_s + 0.02
+
+
+@pytest.mark.parametrize("fault", [REFUSED, OVERLOADED])
+def test_retry_after_is_honoured(fault):
+    judge = failing(fault._replace(retry_after_s=12), lambda n: n == 1 and now() < 1)
+    assert simulate(judge, requests([500] * 3)).counts == {"reply": 3}
+    assert gaps_s(judge, 1)[0] >= 12
+
+
+def test_a_wait_of_hours_stops_the_run_instead():
+    run = simulate(failing(REFUSED._replace(retry_after_s=7200), bool), requests([500] * 9))
+    assert "7,200 s" in run.scheduler.stopped
+    assert run.took_s < 1
+
+
+def test_a_429_costs_no_retry():
+    judge = failing(REFUSED, lambda n: n == 5 and now() < 90)
+    assert simulate(judge, requests([500] * 200), Limits(rpm=120)).counts == {"reply": 200}
+    assert len(gaps_s(judge, 5)) > 10
+
+
+@pytest.mark.parametrize("fault", [OVERLOADED, RESET, HANG], ids=["529", "reset", "hang"])
+def test_an_outage_of_a_minute_loses_nothing(fault):
+    judge = failing(fault, lambda _: 5 < now() < 65, quota=Quota(20))
+    run = simulate(judge, requests([500] * 600))
+    assert run.counts == {"reply": 600}
+    assert run.took_s < 60 + 30 + 20
+
+
+def test_an_outage_at_full_speed_loses_nothing():
+    run = simulate(failing(BROKEN, lambda _: 0.8 < now() < 61), requests([500] * 1000), AUTO)
+    assert run.counts == {"reply": 1000}
+
+
+@errors_and_hangs
+def test_a_judge_that_stays_down_stops_the_run_and_fails_no_case(fault):
+    run = simulate(failing(fault, lambda _: now() > 2), requests([500] * 1000))
+    assert set(run.counts) == {"reply", Remedy.STOP}
+    assert "No request has succeeded" in run.scheduler.stopped
+    assert 180 < run.took_s < 240
+
+
+def test_a_judge_that_never_answered_stops_the_run_sooner():
+    run = simulate(failing(RESET, lambda _: True), requests([500] * 1000))
+    assert set(run.counts) == {Remedy.STOP}
+    assert "connection reset" in run.scheduler.stopped
+    assert "--base-url" in run.scheduler.stopped
+    assert 20 < run.took_s < 30
+
+
+def test_a_window_that_was_spent_before_the_run_is_waited_out():
+    judge = failing(REFUSED, lambda _: now() < 60)
+    run = simulate(judge, requests([500] * 200))
+    assert run.counts == {"reply": 200}
+    assert len(run.failures) < 80
+    assert run.took_s < 75
+
+
+@pytest.mark.parametrize("limits", [DEFAULTS, AUTO])
+def test_a_rejected_key_stops_the_run_at_once(limits):
+    judge = failing(Failure(Remedy.STOP, "the key was rejected", 401), lambda _: True)
+    run = simulate(judge, requests([500] * 1000), limits)
+    assert run.scheduler.stopped == "the key was rejected"
+    assert len(judge.sent) <= 8
+    assert run.took_s < 0.1
+
+
+@pytest.mark.parametrize("remedy", [Remedy.SPLIT, Remedy.GIVE_UP])
+def test_a_request_that_cannot_succeed_is_sent_once(remedy):
+    run = simulate(failing(Failure(remedy, "no", 400), lambda n: n == 1), requests([500] * 3))
+    assert run.counts == {"reply": 2, remedy: 1}
+    assert len(run.failures) == 1
+
+
+def test_stopping_ends_every_wait_and_lets_requests_in_flight_finish():
+    judge = failing(BROKEN._replace(retry_after_s=60), lambda n: n == 0, latency_s=lambda *_: 5)
+
+    async def stop_midway():
+        run = Run(judge, Limits(rpm=60))
+        feeding = asyncio.create_task(run.feed(requests([500] * 100)))
+        await asyncio.sleep(1.5)
+        assert run.scheduler.waiting_on == "request quota"
+        run.scheduler.stop("interrupted")
+        run.scheduler.stop("something else")
+        return await feeding
+
+    run = run_virtual(stop_midway())
+    assert run.scheduler.stopped == "interrupted"
+    assert len(judge.sent) == 2
+    assert run.outcomes.pop(1) == "reply"
+    assert set(run.counts) == {Remedy.STOP}
+    assert all(run.ended_at[number] < 1.51 for number in run.outcomes)
+
+
+def test_a_cancelled_request_gives_its_place_back():
+    async def cancel_then_send():
+        scheduler = Run(failing(HANG, lambda n: n < 2), Limits(concurrency=1)).scheduler
+        tasks = [asyncio.create_task(scheduler.send(request(n, 500))) for n in range(2)]
+        await asyncio.sleep(1)
+        for task in tasks:
+            task.cancel()
+        return await asyncio.wait_for(scheduler.send(request(2, 500)), 1)
+
+    assert isinstance(run_virtual(cancel_then_send()), Reply)
+
+
+@pytest.mark.parametrize("number", [0, 90])
+def test_one_hang_does_not_hold_up_the_end_of_a_run(number):
+    judge = failing(HANG, lambda n: n == number and not gaps_s(judge, n))
+    run = simulate(judge, requests([500] * 100))
+    assert run.counts == {"reply": 100}
+    assert run.took_s < 10
+
+
+@pytest.mark.parametrize(
+    "latency_s",
+    [
+        lambda _, random: 1.2 if random.random() < 0.01 else 0.075,
+        lambda _, random: random.uniform(5, 20),
+    ],
+    ids=["hosted", "self-hosted"],
+)
+def test_slow_replies_are_not_cut_off(latency_s):
+    run = simulate(SimulatedJudge(latency_s=latency_s), requests([500] * 400))
+    assert run.failures == []
+
+
+def test_a_judge_that_turns_slow_loses_no_case():
+    judge = SimulatedJudge(latency_s=lambda *_: 0.1 if now() < 5 else 15)
+    assert simulate(judge, requests([500] * 200)).counts == {"reply": 200}
+
+
+@pytest.mark.parametrize(("timeout_s", "outcome"), [(1, Remedy.GIVE_UP), (math.inf, "reply")])
+def test_a_stated_timeout_replaces_the_learned_one(timeout_s, outcome):
+    judge = SimulatedJudge(latency_s=lambda tokens, _: 100 if tokens == 900 else 0.1)
+    run = simulate(judge, requests([500, 900]), Limits(timeout_s=timeout_s))
+    assert run.outcomes == {0: "reply", 1: outcome}
+    assert all(gap_s < 2 for gap_s in gaps_s(judge, 1))
