@@ -2,7 +2,10 @@ import os
 import socket
 
 import pytest
+import samples
 from fake import KEY, FakeJudge, serving
+
+import regrade
 
 
 @pytest.fixture(scope="session")
@@ -35,3 +38,15 @@ def judge(monkeypatch, _no_real_service):
         monkeypatch.setenv("TYPESAFE_BASE_URL", fake.url)
         monkeypatch.setenv("TYPESAFE_API_KEY", KEY)
         yield fake
+
+
+@pytest.fixture
+def grade(judge, tmp_path):
+    """Grades against the fake, unpaced, into a folder of the test's own."""
+
+    def grade(rows, tables=None, out="run", **options):
+        return regrade.run(
+            tables or samples.suite(), rows, out=tmp_path / out, **samples.UNPACED | options
+        )
+
+    return grade

@@ -15,6 +15,7 @@ FORMAT = 1
 KINDS = frozenset(
     ("run", "definition", "start", "attempt", "reply", "result", "removed", "note", "label", "seal")
 )
+_OPENING = b'{"kind":"'
 _BUFFER_BYTES = 256 * 1024
 
 Record = dict[str, Any]
@@ -38,11 +39,14 @@ def read_chain(path: Path) -> Iterator[tuple[int, Record, End]]:
     A last line with no newline was never completely written, so it is no record.
     """
     size, lines, head = End()
+    unknown = None
     with path.open("rb", buffering=_BUFFER_BYTES) as file:
         for line in file:
-            if not line.endswith(b"\n"):
-                return
             lines += 1
+            if not line.endswith(b"\n"):
+                if _OPENING.startswith(line.strip(b"\0")[: len(_OPENING)]) and b"\r" not in line:
+                    break
+                raise DamagedLogError(f"{path}:{lines}: this line is not the start of a record.")
             try:
                 record = orjson.loads(line)
                 kind, previous = record["kind"], record["prev"]
@@ -54,19 +58,20 @@ def read_chain(path: Path) -> Iterator[tuple[int, Record, End]]:
                     f"{path}:{lines}: the chain is broken. This line or the one before was edited,"
                     f" or a line was added, moved or removed here.{crlf}"
                 )
-            if kind == "seal" and record.get("sha256") != _seal_sha256(record):
+            if (kind == "seal" or "finished" in record) and record.get("sha256") != _seal_sha256(
+                record
+            ):
                 raise DamagedLogError(f"{path}:{lines}: this seal was edited.")
-            if str(kind) not in KINDS or (lines == 1 and record.get("format") != FORMAT):
-                what = f"format {record.get('format')}" if lines == 1 else f'a "{kind}" record'
-                raise UnknownFormatError(
-                    f"{path}:{lines}: this release cannot read {what}. Upgrade regrade."
-                )
+            if lines == 1 and record.get("format") != FORMAT:
+                unknown = f"{path}: this release cannot read format {record.get('format')}."
+            elif str(kind) not in KINDS:
+                unknown = f'{path}:{lines}: this release cannot read a "{kind}" record.'
             offset, size, head = size, size + len(line), sha256(line)
-            yield offset, record, End(size, lines, head)
-
-
-class UnknownFormatError(RegradeError):
-    """The log was written by a later release."""
+            if unknown is None:
+                yield offset, record, End(size, lines, head)
+    # Only now, because an edit can look like a later format until the next link is checked.
+    if unknown is not None:
+        raise RegradeError(f"{unknown} Upgrade regrade.")
 
 
 class ChainWriter:

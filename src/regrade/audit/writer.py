@@ -20,6 +20,8 @@ from regrade.core.request import Failure, Reply, Request
 from regrade.core.result import NO_REVIEW, Measurement, Part, Result, Review, StoredReply
 from regrade.suite.schema import Suite
 
+INTERRUPTED = "The run was interrupted."
+
 
 class LogWriter(AuditLog):
     """Leaving the `with` block seals the log, whatever the reason for leaving."""
@@ -47,7 +49,7 @@ class LogWriter(AuditLog):
         self._whole = True
         self._sealed_size = self.index.end.size
         self._last_questions: Questions | None = None
-        self.ending: Record = {"finished": False, "stopped": "it was interrupted"}
+        self.ending: Record = {"finished": False, "stopped": INTERRUPTED}
         """What the seal will say of the grading."""
         if seal := self.tally.seal:
             self.ending = {key: seal[key] for key in ("finished", "stopped")}
@@ -90,7 +92,9 @@ class LogWriter(AuditLog):
             {"kind": "start", "time": now(), "regrade": __version__, "suite": suite.sha256}
             | {"model": model, "layers": suite.layers, **details, **torn}
         )
-        self.ending = {"finished": False, "stopped": "it was interrupted"}
+        self.ending = {"finished": False, "stopped": INTERRUPTED}
+        if torn:
+            self.add_note("The log ended in a half-written line, which was dropped.")
         self.chain.flush()
 
     def add_note(self, text: str) -> None:

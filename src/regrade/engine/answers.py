@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from regrade.audit.reader import AuditLog
-from regrade.audit.writer import LogWriter
+from regrade.audit.writer import INTERRUPTED, LogWriter
 from regrade.core.question import Questions
 from regrade.core.request import Failure, Remedy, Reply, Request
 from regrade.core.result import Absence, Gap, Part, StoredReply
@@ -131,7 +131,7 @@ class Answers:
             waiting.append(asyncio.get_running_loop().create_future())
             return await waiting[-1]
         self._in_flight[key] = []
-        outcome: _Outcome = Failure(Remedy.STOP, "interrupted")
+        outcome: _Outcome = Failure(Remedy.STOP, INTERRUPTED)
         try:
             outcome = await self._send(request)
             return outcome
@@ -159,8 +159,8 @@ class Answers:
         if isinstance(reply, Reply) and served is not None and reply.model != served:
             if asked == served:
                 self.scheduler.stop(
-                    f"this run holds answers of {served}, and {reply.model} now answers to that"
-                    " name. Grade afresh with a new --out"
+                    f"This run holds answers of {served}, and {reply.model} now answers to that"
+                    " name. Grade afresh with a new --out."
                 )
             else:
                 self._asking_for = served

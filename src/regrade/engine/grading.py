@@ -10,7 +10,7 @@ import anyio
 
 from regrade.audit.reader import AuditLog
 from regrade.audit.states import StateKeeper
-from regrade.audit.writer import LogWriter
+from regrade.audit.writer import INTERRUPTED, LogWriter
 from regrade.core.canonical import digest
 from regrade.core.case import Case
 from regrade.core.result import Measurement, Part, Result, Verdict
@@ -68,7 +68,7 @@ class Grading:
                         await self._feed(cases, tasks)
                     await self._until_open(0)
                 except BaseException:
-                    self._scheduler.stop("it was interrupted")
+                    self._scheduler.stop(INTERRUPTED)
                     with anyio.move_on_after(_GRACE_S, shield=True):
                         await self._until_open(0)
                     raise

@@ -94,7 +94,7 @@ def summarise(log: AuditLog) -> Summary:
             add(worst, (severity, -(standing.composite or 0), standing.case))
 
     verdicts = {verdict.value: counts[rank] for verdict, rank in SEVERITY.items()}
-    seal = tally.seal or {"finished": False, "stopped": "it is still running, or was killed"}
+    seal = tally.seal or {"finished": False, "stopped": "The run is still going, or was killed."}
     policy = log.suite.policy
     return Summary(
         run=str(log.path.parent),

@@ -26,7 +26,7 @@ def headline(summary: Summary) -> str:
     """What the exit status means for this run."""
     verdicts, status = summary.verdicts, summary.exit_status
     if not summary.finished:
-        return f"Incomplete: the run stopped, because {summary.stopped}".rstrip(".") + "."
+        return f"Incomplete: {summary.stopped}".rstrip(".") + "."
     if status == 4:
         return f"Incomplete: {count(verdicts['ungraded'], 'case')} could not be graded."
     if summary.advisory:
