@@ -13,6 +13,8 @@ _HOMES = {
     "Summary": "engine.summary",
     "Verdict": "core.result",
     "export": "present.exports",
+    "label": "engine.labels",
+    "undo_label": "engine.labels",
     "open_run": "engine.runs",
     "forecast": "engine.planning",
     "rescore": "engine.rescoring",
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
     from regrade.core.errors import RegradeError as RegradeError
     from regrade.core.result import Result as Result
     from regrade.core.result import Verdict as Verdict
+    from regrade.engine.labels import label as label
+    from regrade.engine.labels import undo_label as undo_label
     from regrade.engine.planning import forecast as forecast
     from regrade.engine.rescoring import rescore as rescore
     from regrade.engine.running import run as run

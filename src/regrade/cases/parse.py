@@ -85,7 +85,7 @@ class CaseParser:
         return state
 
     def _questions_of(self, data: dict[str, Any]) -> Questions:
-        if own := _object(data.get("questions"), "questions"):
+        if own := as_object(data.get("questions"), "questions"):
             return self._with_own(to_bytes(own))
         if not self._suite.questions:
             raise _UngradableError("nothing to ask: neither the suite nor this case has a question")
@@ -111,7 +111,7 @@ class CaseParser:
         return questions
 
     def _facts_of(self, data: dict[str, Any], state: Any) -> Facts:
-        checks = _object(data.get("checks"), "checks")
+        checks = as_object(data.get("checks"), "checks")
         for name, outcome in checks.items():
             if not isinstance(outcome, bool):
                 raise _UngradableError(f"checks.{name} should be true or false")
@@ -146,7 +146,7 @@ def _text(value: Any) -> str | None:
     return to_bytes(value).decode()
 
 
-def _object(value: Any, key: str) -> dict[str, Any]:
+def as_object(value: Any, key: str) -> dict[str, Any]:
     """A spreadsheet can hold an object only as JSON text."""
     if isinstance(value, dict):
         return value
@@ -165,7 +165,7 @@ def _notes(value: Any, key: str) -> dict[str, Any]:
     if isinstance(value, list):
         return {text: True for item in value if (text := _text(item))}
     try:
-        return _object(value, key)
+        return as_object(value, key)
     except _UngradableError:
         return {key: value}
 

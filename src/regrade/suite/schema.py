@@ -56,7 +56,7 @@ class Fields(Table):
 
     @model_validator(mode="after")
     def _one_meaning_each(self) -> Self:
-        if both := set(map(_folded, self.pass_words)) & set(map(_folded, self.fail_words)):
+        if both := set(map(folded, self.pass_words)) & set(map(folded, self.fail_words)):
             raise KeyedError("fail", f'"{min(both)}" is listed under pass too')
         return self
 
@@ -64,11 +64,11 @@ class Fields(Table):
     def _meanings(self) -> dict[str, Label]:
         given: dict[Label, list[Any]] = {"pass": self.pass_words, "fail": self.fail_words}
         words = given if any(given.values()) else _USUAL_WORDS
-        return {_folded(word): label for label in words for word in (label, *words[label])}
+        return {folded(word): label for label in words for word in (label, *words[label])}
 
     def meaning(self, word: Any) -> Label | None:
         """Pass or fail, or None for no label and for a word that the suite does not know."""
-        return None if word is None else self._meanings.get(_folded(word))
+        return None if word is None else self._meanings.get(folded(word))
 
 
 class StateField(Table):
@@ -165,6 +165,6 @@ class Suite(Table):
         return {layer: digest(content) for layer, content in layers.items()}
 
 
-def _folded(word: Any) -> str:
+def folded(word: Any) -> str:
     """So that `True` is "TRUE", and `1.0` is "1", as a spreadsheet would save them."""
     return str(word).strip().casefold().removesuffix(".0")
