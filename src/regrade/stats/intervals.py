@@ -1,0 +1,75 @@
+"""95% intervals that take a group, not a case or a repeat, as the independent unit.
+
+Each is the closed form of resampling whole groups (a Bayesian bootstrap, matched by a beta
+distribution), with one more group added at the extreme that the bound guards against. So a rare
+event is never ruled out for not having been seen, and where every group is one case, the interval
+of a rate is exactly Clopper and Pearson's.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaincinv, stdtrit
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+TAIL = 0.025
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def exact(events: int, trials: int, tail: float = TAIL) -> Estimate:
+    """Clopper-Pearson, for independent trials. Each bound is wrong with at most `tail`."""
+    low = betaincinv(events, trials - events + 1, tail) if events else 0
+    high = betaincinv(events + 1, trials - events, 1 - tail) if events < trials else 1
+    return Estimate(events / trials, float(low), float(high))
+
+
+def mean(values: Floats | Mask, groups: Ints) -> Estimate | None:
+    """The mean of values from 0 to 1, or the share that are true. None of no values."""
+    if not len(values):
+        return None
+    value = float(values.mean())
+    return bounded(value, variance((values - value) / len(values), groups), effective(groups))
+
+
+def variance(influence: Floats, groups: Ints) -> float:
+    """Of a statistic whose error is the sum of each row's influence."""
+    return float(np.square(np.bincount(groups, influence)).sum())
+
+
+def effective(groups: Ints) -> float:
+    """How many groups of equal size these are worth (Kish)."""
+    return len(groups) ** 2 / float(np.square(np.bincount(groups).astype(float)).sum())
+
+
+def bounded(value: float, spread: float, groups: float) -> Estimate:
+    """For a statistic from 0 to 1 with the variance `spread`, seen in so many groups."""
+    added = 1 / (groups + 1)
+
+    def bound(extreme: float, quantile: float) -> float:
+        centre = value + added * (extreme - value)
+        if not 1e-12 < centre < 1 - 1e-12:
+            return extreme
+        seen = (1 - added) ** 2 * (spread + (value - centre) ** 2 / groups)
+        widened = (seen + (added * (extreme - centre)) ** 2) / (1 + added)
+        size = max(centre * (1 - centre) / max(widened, 1e-18) - 1, 1e-3)
+        return float(betaincinv(centre * size, (1 - centre) * size, quantile))
+
+    return Estimate(value, min(value, bound(0.0, TAIL)), max(value, bound(1.0, 1 - TAIL)))
+
+
+def difference(value: float, influence: Floats, groups: Ints, count: float) -> Estimate:
+    """For the difference of two statistics from 0 to 1 on the same rows, in `count` groups."""
+    if count < 2:
+        return Estimate(value, -1.0, 1.0)
+    error = (variance(influence, groups) * count / (count - 1)) ** 0.5
+    reach = float(stdtrit(count - 1, 1 - TAIL)) * error
+    return Estimate(value, max(-1.0, value - reach), min(1.0, value + reach))
