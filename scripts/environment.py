@@ -38,8 +38,9 @@ def prepare(name, extras):
             "Cannot make the environment: " + str(error) + "\n"
             "Check that the clone is writable and, on Debian or Ubuntu, install python3-venv."
         )
-    project = ".[" + extras + "]"
-    if run(python, "-m", "pip", "install", "--quiet", "-c", "constraints.txt", "-e", project):
+    # Compiling every module of torch and SciPy is most of an install, and few are ever imported.
+    options = ["--quiet", "--no-compile", "--constraint", "constraints.txt"]
+    if run(python, "-m", "pip", "install", "--editable", ".[" + extras + "]", *options):
         sys.exit("The install failed, and pip says why above. The next run starts it again.")
     stamp.write_text(wanted)
     return python
