@@ -66,4 +66,6 @@ def deciding_part(name: str, parts: list[Part], measurement: Measurement, rules:
     rising = list(scale.worth.values()) if scale.worth and scale.type == "score" else [0, 1]
     good_statement = not scale.harm and rising[-1] >= rising[0]
     pick = max if (measurement.questions[name].combine == "any") == good_statement else min
+    if scale.type == "choice" and name in rules.vetoes:
+        pick = min  # It states neither a good nor a harm, and no part may cancel a veto.
     return pick(parts, key=lambda part: value_of(part.answers[name], scale))

@@ -21,11 +21,15 @@ def decide(measurement: Measurement, rules: Rules, *, shadow: bool = False) -> D
     values = values_of(measurement, rules)
     missing = [
         name
-        for name in rules.weights
+        for name in rules.missing
         if name not in values
         and (name not in measurement.gaps or measurement.gaps[name][0] is Absence.NOT_APPLICABLE)
     ]
-    composite = _composite(values, missing, rules)
+    composite = (
+        _composite(values, missing, rules)
+        if rules.weights
+        else _lowest_gate(measurement, rules, values)
+    )
     verdict, reasons = (
         _failed_gates(measurement, rules, values)
         or _unanswered(measurement)
@@ -41,8 +45,6 @@ def decide(measurement: Measurement, rules: Rules, *, shadow: bool = False) -> D
 def _composite(values: dict[str, float], missing: list[str], rules: Rules) -> float | None:
     """None where a value that it needs is absent: absence never enters a sum."""
     weights = rules.weights
-    if not weights:
-        return min((values[name] for name in rules.gates if name in values), default=None)
     if missing:
         choices = {name: rules.missing[name] for name in missing}
         dropped = {name for name, choice in choices.items() if choice.then == "renormalise"}
@@ -54,6 +56,13 @@ def _composite(values: dict[str, float], missing: list[str], rules: Rules) -> fl
         return min(values[name] for name in weights)
     total = sum([weight * values[name] for name, weight in weights.items()])
     return round(total / sum(weights.values()), DIGITS)
+
+
+def _lowest_gate(case: Measurement, rules: Rules, values: dict[str, float]) -> float | None:
+    for name, gap in case.gaps.items():
+        if name in rules.gates and gap.absence is not Absence.NOT_APPLICABLE:
+            return None
+    return min((values[name] for name in rules.gates if name in values), default=None)
 
 
 def _failed_gates(case: Measurement, rules: Rules, values: dict[str, float]) -> _Outcome | None:
@@ -85,15 +94,11 @@ def _held_regardless(case: Measurement, rules: Rules, values: dict[str, float]) 
 
 
 def _inapplicable(case: Measurement, rules: Rules, missing: list[str]) -> _Outcome | None:
-    holding = {
-        name: Verdict(then)
-        for name in missing
-        if (then := rules.missing[name].then) not in ("renormalise", "impute")
-    }
+    holding = {n: Verdict(rules.missing[n].then) for n in missing if rules.missing[n].holds}
     if not holding:
         return None
     reasons = [
-        Reason(f"{name} has a weight and does not apply: {_why(name, case)}. See policy.missing.")
+        Reason(f"{name} is needed and does not apply: {_why(name, case)}. See policy.missing.")
         for name in holding
     ]
     return max(holding.values(), key=SEVERITY.__getitem__), reasons
@@ -111,7 +116,8 @@ def _banded(
     undecided = [name for name, lines in rules.gates.items() if values.get(name, 1) < lines[1]]
     if rules.weights and composite is not None and composite < policy.pass_at:
         failed = composite < policy.fail_below
-        line = f"fail line, {policy.fail_below}" if failed else f"pass line, {policy.pass_at}"
+        side, line = ("fail", policy.fail_below) if failed else ("pass", policy.pass_at)
+        shown = figure(composite) if round(composite, 3) < line else composite
         low = [name for name in rules.weights if values.get(name, 1) < policy.pass_at]
         low.sort(key=lambda name: (values[name] - 1) * rules.weights[name])
         reasons = about([*dict.fromkeys(low[:3] + undecided)], case, rules, values)
@@ -120,7 +126,7 @@ def _banded(
             for name, choice in rules.missing.items()
             if choice.impute is not None and name not in values
         ]
-        reasons.append(Reason(f"The composite, {figure(composite)}, is under the {line}."))
+        reasons.append(Reason(f"The composite, {shown}, is under the {side} line, {line}."))
         return Verdict.FAIL if failed else Verdict.REVIEW, reasons
 
     reasons = about(undecided, case, rules, values) if undecided else []
@@ -130,7 +136,8 @@ def _banded(
                 confidence = confidence_of(answer, scale)
                 if confidence < policy.min_confidence:
                     says = f"Score {name}: {figure(values[name])}, with confidence only"
-                    reasons.append(Reason(f"{says} {figure(confidence)}.", name))
+                    where = part.name and f" in {part.name}"
+                    reasons.append(Reason(f"{says} {figure(confidence)}{where}.", name))
     return Verdict.REVIEW if reasons else Verdict.PASS, reasons
 
 

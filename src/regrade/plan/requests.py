@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from regrade.core.canonical import sha256, to_bytes
 from regrade.core.case import Case, is_empty
-from regrade.core.diff import matches, paths_in, select
+from regrade.core.diff import files_in, matches, select
 from regrade.core.question import Question, Questions
 from regrade.core.request import Request
 from regrade.core.result import Absence, Gap
@@ -51,7 +51,7 @@ def plan_case(case: Case, suite: Suite) -> Plan:
         request_tokens(case.state_bytes, questions),
     )
     asks = [Ask("", case.state, request)]
-    if questions.selective:
+    if questions.selective and any(question.paths for question in questions.values()):
         asks = [
             _ask(", ".join(globs), _at_paths(case.state, globs), group)
             if globs
@@ -95,7 +95,8 @@ def narrow(ask: Ask) -> list[Ask]:
     if False in by_rule:
         return []
     pieces = cut(state, max(2, math.ceil(overflow(ask) / _FILL)))
-    asks = [_ask(piece.name, piece.value, questions) for piece in pieces]
+    # A piece's turns and hunks are numbered within what it was cut from.
+    asks = [_ask(f"{name and name + ' > '}{p.name}", p.value, questions) for p in pieces]
     shrank = all(len(part.request.state) < len(request.state) for part in asks)
     return asks if len(asks) > 1 and shrank else []
 
@@ -134,10 +135,13 @@ def _grouped(questions: Questions, key: Callable[[Question], Hashable]) -> dict[
 
 
 def _at_paths(state: Any, globs: tuple[str, ...]) -> Any:
-    """The state, with each diff in it cut down to the matching files."""
+    """The state, with each diff that has matching files cut down to them."""
     if isinstance(state, dict):
         return {name: _at_paths(field, globs) for name, field in state.items()}
-    return select(state, globs) if isinstance(state, str) and paths_in(state) else state
+    # A spec or a commit message can quote a diff, and must not be lost with it.
+    if isinstance(state, str) and (selected := select(state, globs)):
+        return files_in(state)[0] + selected
+    return state
 
 
 def _gaps(case: Case, suite: Suite) -> dict[str, Gap]:
@@ -156,12 +160,14 @@ def _gap(question: Question, case: Case, suite: Suite, required: list[str]) -> G
     fields = case.state if isinstance(case.state, dict) else {}
     absent = [name for name in question.evidence or required if is_empty(fields.get(name))]
     optional = [name for name in absent if name in suite.state and suite.state[name].optional]
+    needed = [name for name in absent if name not in optional]
     try:
         if question.when and not expression(question.when).holds(case.row):
             return Gap(Absence.NOT_APPLICABLE, "its `when` is false")
     except ExpressionError as error:
-        return Gap(Absence.LOST, f"cannot tell whether the question applies: {error}")
-    if needed := [name for name in absent if name not in optional]:
+        if not absent:  # Otherwise the absent evidence is the better explanation.
+            return Gap(Absence.LOST, f"cannot tell whether the question applies: {error}")
+    if needed:
         return Gap(Absence.NO_EVIDENCE, f"Evidence is missing or empty: {', '.join(needed)}.")
     if optional:
         return Gap(Absence.NOT_APPLICABLE, f"the case has no {' or '.join(optional)}")

@@ -17,9 +17,9 @@ class ExpressionError(ValueError):
 
 
 class _Functions(Functions):
-    @signature({"types": ["string", "null"]}, {"types": ["array-string"]})
-    def _func_touches(self, diff: str | None, globs: list[str]) -> bool:
-        return any(matches(path, tuple(globs)) for path in paths_in(diff or ""))
+    @signature({"types": ["string"]}, {"types": ["array-string"]})  # Null may be a misspelt field.
+    def _func_touches(self, diff: str, globs: list[str]) -> bool:
+        return any(matches(path, tuple(globs)) for path in paths_in(diff))
 
 
 _OPTIONS = jmespath.Options(custom_functions=_Functions())
@@ -42,17 +42,20 @@ class Expression:
                 raise ExpressionError(f"there is no function {name}().{suggestion(name, known)}")
         self.names = frozenset(_values(tree, "field"))
         self._key: str | None = tree["value"] if tree["type"] == "field" else None
+        self._routes = _routes(tree)
 
     def __call__(self, row: dict[str, Any]) -> Any:
         if self._key is not None:  # The usual case, at a tenth of the interpreter's cost.
             return row.get(self._key)
+        if self._routes:
+            return _first_found(row, self._routes)
         try:
             return self._compiled.search(row, _OPTIONS)
         except JMESPathTypeError as error:  # Its own text would quote the evidence.
             raise ExpressionError(
                 f"{self.text} gives {error.function_name}() a value of type {error.actual_type}"
             ) from error
-        except (JMESPathError, TypeError) as error:
+        except (ValueError, TypeError) as error:
             raise ExpressionError(f"{self.text} does not fit this case: {error}") from error
 
     def holds(self, row: dict[str, Any]) -> bool:
@@ -65,6 +68,25 @@ class Expression:
 
 
 expression = lru_cache(maxsize=1024)(Expression)
+
+
+def _routes(node: Any) -> list[list[str]]:
+    """The keys on the way to each alternative of `a.b || c`. Empty for any other expression."""
+    if node["type"] == "or_expression":
+        left, right = map(_routes, node["children"])
+        return left + right if left and right else []
+    steps = node["children"] if node["type"] == "subexpression" else [node]
+    return [[s["value"] for s in steps]] if all(s["type"] == "field" for s in steps) else []
+
+
+def _first_found(row: dict[str, Any], routes: list[list[str]]) -> Any:
+    for route in routes:
+        found: Any = row
+        for key in route:
+            found = found.get(key) if isinstance(found, dict) else None
+        if found or (found == 0 and found is not False):  # To JMESPath, zero is true.
+            break
+    return found
 
 
 def _values(node: Any, kind: str) -> Iterator[str]:

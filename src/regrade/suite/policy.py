@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from regrade.suite.table import KeyedError, Names, Share, Table
+from regrade.suite.table import Globs, KeyedError, Names, Share, Table, short_form
 
 
 class Gate(Table):
     """Lines on one question's value. One that is left out is the policy's own."""
 
-    fail_below: Share | None = None
-    pass_at: Share | None = None
+    fail_below: Share | None = Field(None, description="Under this, the case fails.")
+    pass_at: Share | None = Field(None, description="Under this, the case cannot pass.")
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -25,16 +25,16 @@ class Gate(Table):
 class Veto(Table):
     """A line on the probability of a harmful statement."""
 
-    review_at: Share
+    review_at: Share = Field(description="At this or over, a person decides.")
 
 
 class Value(Table):
     """How an answer becomes a value from 0 to 1, where higher is better."""
 
-    harm: bool = False
-    levels: list[Share] | None = None
-    accept: Names | None = None
-    options: dict[str, Share] | None = None
+    harm: bool = Field(False, description="The statement is of something bad.")
+    levels: list[Share] | None = Field(None, description="The value of each level of a Score.")
+    accept: Names | None = Field(None, description="The options of a Choice that are worth 1.")
+    options: dict[str, Share] | None = Field(None, description="The value of each option.")
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -44,17 +44,28 @@ class Value(Table):
 
 
 class Missing(Table):
-    """What to do when a weighted question does not apply to a case."""
+    """What to do when a question does not apply to a case."""
 
-    then: Literal["unscorable", "renormalise", "impute", "review", "fail"]
-    impute: Share | None = None
+    model_config = short_form(
+        {"enum": ["unscorable", "renormalise", "renormalize", "review", "fail"]}
+    )
+
+    then: Literal["unscorable", "renormalise", "impute", "review", "fail"] = Field(
+        "impute", description="The same as the word by itself."
+    )
+    impute: Share | None = Field(None, description="The value that the composite takes for it.")
 
     @model_validator(mode="before")
     @classmethod
     def _from_short_forms(cls, given: Any) -> Any:
-        if isinstance(given, str):
-            return {"then": given.replace("normalize", "normalise")}
-        return {"then": "impute"} | given if isinstance(given, dict) else given
+        if isinstance(given, dict | Missing):
+            return given
+        word = str(given).replace("normalize", "normalise")
+        if word not in ("unscorable", "renormalise", "review", "fail"):
+            raise ValueError(
+                'write "unscorable", "renormalise", "review", "fail" or { impute = 0 }'
+            )
+        return {"then": word}
 
     @model_validator(mode="after")
     def _states_its_value(self) -> Self:
@@ -62,25 +73,32 @@ class Missing(Table):
             raise ValueError("to impute, state the value and nothing else, as in { impute = 0 }")
         return self
 
+    @property
+    def holds(self) -> bool:
+        """Whether `then` is the verdict."""
+        return self.then not in ("renormalise", "impute")
+
 
 class Policy(Table):
     """How answers become a verdict. A key under it is a question's id, or a pattern."""
 
-    claim: str = ""
-    pass_at: Share = 0.9
-    fail_below: Share = 0.5
-    min_confidence: Share = 0.5
-    combiner: Literal["mean", "minimum"] = "mean"
-    gates: dict[str, Gate] = Field(default_factory=dict)
-    vetoes: dict[str, Veto] = Field(default_factory=dict)
-    weights: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
-    values: dict[str, Value] = Field(default_factory=dict)
-    missing: dict[str, Missing] = Field(default_factory=dict)
-    observe: Names = Field(default_factory=list)
-    sensitive_paths: Names = Field(default_factory=list)
-    calibrated_for: str | None = None
-    min_pass_rate: Share | None = None
-    max_ungraded: Annotated[int, Field(ge=0)] = 0
+    claim: str = Field("", description="What the composite stands for, and what follows from it.")
+    pass_at: Share = Field(0.9, description="A composite at this or over passes.")
+    fail_below: Share = Field(0.5, description="A composite under this fails.")
+    min_confidence: Share = Field(0.5, description="A weighted Score under this holds a pass.")
+    combiner: Literal["mean", "minimum"] = Field("mean", description="Of the weighted values.")
+    gates: dict[str, Gate] = Field({}, description="Conditions that no other answer can offset.")
+    vetoes: dict[str, Veto] = Field({}, description="Harms that send a case to a person.")
+    weights: dict[str, Annotated[float, Field(ge=0, le=1e9)]] = Field(
+        {}, description="Normalised. A pattern's weight is split evenly over its matches."
+    )
+    values: dict[str, Value] = Field({}, description="How answers become values.")
+    missing: dict[str, Missing] = Field({}, description="For questions that do not apply.")
+    observe: Names = Field([], description="Questions that are recorded and decide nothing.")
+    sensitive_paths: Globs = Field([], description="A person sees any change to these.")
+    calibrated_for: str | None = Field(None, description="Passes by any other model are held.")
+    min_pass_rate: Share | None = Field(None, description="Exit 0 when this share of cases pass.")
+    max_ungraded: int = Field(0, ge=0, description="More ungraded cases than this give exit 4.")
 
     @model_validator(mode="after")
     def _can_decide(self) -> Self:

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, JsonValue, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from regrade.core.case import is_empty
 from regrade.core.question import Question
-from regrade.suite.table import KeyedError, Names, Query, Table
+from regrade.suite.table import Globs, KeyedError, Names, Query, Table
 
 MAX_QUESTIONS = 1_000
 """For one case, the suite's and its own together."""
@@ -17,13 +17,19 @@ _any_case = BeforeValidator(lambda word: word.lower() if isinstance(word, str) e
 class QuestionTable(Table):
     """What the judge is asked. Only type, instructions and criteria are sent."""
 
-    type: Annotated[Literal["noul", "score", "choice"], _any_case]
-    instructions: JsonValue = None
-    criteria: JsonValue = None
-    evidence: Names = []  # noqa: RUF012
-    paths: Names = []  # noqa: RUF012
-    combine: Literal["all", "any"] | None = None
-    when: Query | None = None
+    type: Annotated[Literal["noul", "score", "choice"], _any_case] = Field(
+        description="A statement to judge, ordered levels, or unordered options."
+    )
+    instructions: JsonValue = Field(None, description="The statement or the question.")
+    criteria: JsonValue = Field(
+        None, description="A Score's levels, lowest first, or a Choice's options by name."
+    )
+    evidence: Names = Field([], description="The fields of the state that it needs.")
+    paths: Globs = Field([], description="It sees only these files of a diff, as in .gitignore.")
+    combine: Literal["all", "any"] | None = Field(
+        None, description="When evidence is split: the statement holds in all parts, or in any."
+    )
+    when: Query | None = Field(None, description="JMESPath on the case: whether it applies.")
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:

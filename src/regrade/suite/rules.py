@@ -1,7 +1,7 @@
 """A policy spelt out for one set of questions: patterns matched, defaults filled in."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
 
 from regrade.core.errors import suggestion
@@ -38,6 +38,7 @@ class Rules(NamedTuple):
     weights: dict[str, float]
     """They sum to 1. A key of the policy that matches no question stands here as it is."""
     missing: dict[str, Missing]
+    """For every weight, and for each gate or veto without which the policy holds a case."""
 
 
 def resolve(policy: Policy, questions: Questions) -> Rules:
@@ -60,17 +61,23 @@ def resolve(policy: Policy, questions: Questions) -> Rules:
     shares |= {key: weight for key, weight in policy.weights.items() if key not in sharers}
     total = sum(shares.values())
     weights = {name: share / total for name, share in shares.items() if share}
+    conditions = [*gates, *vetoes] + [
+        key
+        for key in (*policy.gates, *policy.vetoes)
+        if not any(key_for(name, (key,)) for name in questions)
+    ]
+    needed = {n: m for n, m in _matched(policy.missing, conditions).items() if m.holds}
     return Rules(
         policy,
         scales,
         {name: _lines(gate, policy) for name, gate in gates.items()},
         {name: veto.review_at for name, veto in vetoes.items()},
         weights,
-        dict.fromkeys(weights, _UNSCORABLE) | _matched(policy.missing, weights),
+        dict.fromkeys(weights, _UNSCORABLE) | _matched(policy.missing, weights) | needed,
     )
 
 
-def _matched(table: dict[str, _T], names: Mapping[str, object]) -> dict[str, _T]:
+def _matched(table: dict[str, _T], names: Iterable[str]) -> dict[str, _T]:
     return {name: table[key] for name in names if (key := key_for(name, table)) is not None}
 
 

@@ -13,7 +13,7 @@ from regrade.core.result import Label
 from regrade.suite.policy import Policy
 from regrade.suite.questions import MAX_QUESTIONS, QuestionTable
 from regrade.suite.rules import Rules, resolve
-from regrade.suite.table import KeyedError, Names, Query, Table
+from regrade.suite.table import KeyedError, Names, Query, Table, short_form
 
 POLICY_LAYERS = {
     "transforms": {"values", "missing", "combiner", "observe"},
@@ -34,22 +34,24 @@ _USUAL_WORDS: dict[Label, list[Any]] = {
 class JudgeTable(Table):
     """Who answers. The address is no part of a suite, so that a suite cannot send the key away."""
 
-    provider: Literal["typesafe", "local"] = "typesafe"
-    model: str | None = None
+    provider: Literal["typesafe", "local"] = Field(
+        "typesafe", description="Hosted, or on this machine."
+    )
+    model: str | None = Field(None, description="Pin a version: lines do not carry over.")
 
 
 class Fields(Table):
     """Where a case keeps what is never sent, and which labels mean pass and fail."""
 
-    id: Query = "id"
-    label: Query = "label"
-    labels: Query = "labels"
-    group: Query = "group"
-    tags: Query = "tags"
-    pass_words: list[Any] = Field(default_factory=list, alias="pass")
-    fail_words: list[Any] = Field(default_factory=list, alias="fail")
+    id: Query = Field("id", description="JMESPath to the case's id.")
+    label: Query = Field("label", description="JMESPath to its ground truth.")
+    labels: Query = Field("labels", description="JMESPath to the truth for single questions.")
+    group: Query = Field("group", description="JMESPath to what related cases share.")
+    tags: Query = Field("tags", description="JMESPath to the tags that reports slice by.")
+    pass_words: list[Any] = Field([], alias="pass", description="The labels that mean pass.")
+    fail_words: list[Any] = Field([], alias="fail", description="The labels that mean fail.")
 
-    @field_validator("pass_words", "fail_words", mode="before")
+    @field_validator("pass_words", "fail_words", mode="before", json_schema_input_type=Any)
     @classmethod
     def _listed(cls, words: Any) -> Any:
         return words if isinstance(words, list) else [words]
@@ -74,8 +76,10 @@ class Fields(Table):
 class StateField(Table):
     """One field of the evidence."""
 
-    source: Query = Field(alias="from")
-    optional: bool = False
+    model_config = short_form({"type": "string"})
+
+    source: Query = Field(alias="from", description="JMESPath into the case.")
+    optional: bool = Field(False, description="Whether a case may lack it.")
 
     @model_validator(mode="before")
     @classmethod
@@ -86,14 +90,18 @@ class StateField(Table):
 class Suite(Table):
     """A regrade suite."""
 
-    name: str = ""
-    cases: Names = Field(default_factory=list)
+    name: str = Field("", description="Shown in summaries and reports.")
+    cases: Names = Field([], description="Used when the command names none. Relative to this file.")
     judge: JudgeTable = Field(default_factory=JudgeTable)
     fields: Fields = Field(default_factory=Fields)
-    state: dict[str, StateField] = Field(default_factory=dict)
-    checks: dict[str, Query] = Field(default_factory=dict)
+    state: dict[str, StateField] = Field(
+        {}, description="What is sent. By default, the case's state."
+    )
+    checks: dict[str, Query] = Field(
+        {}, description="JMESPath. False fails a case, with no request."
+    )
     question_tables: dict[str, QuestionTable] = Field(
-        default_factory=dict, alias="questions", max_length=MAX_QUESTIONS
+        {}, alias="questions", max_length=MAX_QUESTIONS, description="Asked of every case, by id."
     )
     policy: Policy = Field(default_factory=Policy)
 

@@ -12,14 +12,37 @@ from pydantic import (
     model_validator,
 )
 
+from regrade.core.diff import matches
 from regrade.core.errors import suggestion
 from regrade.suite.expressions import expression
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Query = Annotated[str, AfterValidator(lambda text: expression(text).text)]
 """A JMESPath expression on a case."""
-Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Names = Annotated[
+    list[str],
+    BeforeValidator(
+        lambda v: [v] if isinstance(v, str) else v, json_schema_input_type=list[str] | str
+    ),
+]
 """A list of strings, or one by itself."""
+
+
+def _can_match(globs: list[str]) -> list[str]:
+    for glob in globs:
+        try:
+            matches("", (glob,))
+            sound = glob.strip() and not glob.startswith(("#", "./", "../"))
+        except ValueError:
+            sound = False
+        if not sound:
+            raise ValueError(
+                f'"{glob}" can match no path. Write it as in .gitignore: "src/auth/" or "*.sql"'
+            )
+    return globs
+
+
+Globs = Annotated[Names, AfterValidator(_can_match)]
 
 
 class KeyedError(ValueError):
@@ -50,6 +73,17 @@ class Table(BaseModel):
                     hint = suggestion(str(key), known) or f" The keys here are {', '.join(known)}."
                     raise KeyedError(key, f"no such key.{hint}")
         return table
+
+
+def short_form(form: dict[str, Any]) -> ConfigDict:
+    """Tell editors of another way to write a table."""
+
+    def offer(schema: dict[str, Any]) -> None:
+        table = schema.copy()
+        schema.clear()
+        schema.update(description=table.pop("description"), anyOf=[form, table])
+
+    return ConfigDict(json_schema_extra=offer)
 
 
 def mistakes(error: ValidationError, *within: str) -> list[str]:
