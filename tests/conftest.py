@@ -19,7 +19,7 @@ def closed_url():
 @pytest.fixture(autouse=True)
 def _no_real_service(monkeypatch, closed_url):
     """No test, and no process that it starts, sees a real key or defaults to the real service."""
-    for name in [name for name in os.environ if name.startswith("TYPESAFE_")]:
+    for name in [name for name in os.environ if name.startswith(("TYPESAFE_", "GITHUB_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("TYPESAFE_BASE_URL", closed_url)
     resolve = socket.getaddrinfo

@@ -1,5 +1,7 @@
 """The commands that read a run."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -18,7 +20,22 @@ def conclude(run: "regrade.Run", *, json: bool, **more: Any) -> NoReturn:
         print_json(run.summary.to_dict() | more)
     else:
         print_lines(summary_lines(run.summary))
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        _tell_github(run.summary)
     raise typer.Exit(run.summary.exit_status)
+
+
+def _tell_github(summary: "regrade.Summary") -> None:
+    from regrade.present.github import annotations, step_summary
+
+    for line in annotations(summary):
+        typer.echo(line, err=True)  # The runner reads both streams, and --json owns the other.
+    try:
+        if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+            with Path(path).open("a", encoding="utf-8", errors="backslashreplace") as page:
+                page.write(step_summary(summary))
+    except OSError as error:  # The exit status is the grade's alone.
+        typer.echo(inert(f"The step summary was not written: {error}"), err=True)
 
 
 def status(run: RunFolder, json: Json = False) -> None:

@@ -167,3 +167,10 @@ class Result(NamedTuple):
             where + says if name is None else f"{says} {questions[name].text}"
             for says, name in self.decision.reasons
         ]
+
+    @property
+    def explanation(self) -> list[str]:
+        """The reasons, after the label if one settled the case."""
+        if self.settled is self.verdict:
+            return self.reasons
+        return [f"Labelled {self.settled}. {self.review.reason or ''}".rstrip(), *self.reasons]

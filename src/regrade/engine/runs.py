@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Self
 
@@ -9,7 +10,7 @@ from regrade.audit.reader import AuditLog, log_path
 from regrade.core.errors import RegradeError
 from regrade.core.result import Result
 from regrade.engine.settings import Folder
-from regrade.engine.summary import Summary, summarise
+from regrade.engine.summary import Summary, summarise, worst_of
 from regrade.suite.schema import Suite
 
 
@@ -56,6 +57,10 @@ class Run:
     @cached_property
     def summary(self) -> Summary:
         return summarise(self.log)
+
+    def worst_results(self) -> Iterator[Result]:
+        """Each case at its worst repeat after labels, in input order."""
+        return (worst_of(repeats) for _, repeats in groupby(self, lambda result: result.case))
 
     def results(self, case: str | int) -> list[Result]:
         """One case's results, by repeat."""

@@ -2,6 +2,7 @@
 
 import heapq
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -140,6 +141,10 @@ def exit_status(verdicts: dict[str, int], policy: Policy, finished: bool, *, adv
     return 0 if verdicts[Verdict.PASS] == cases else 3
 
 
+def worst_of(repeats: Iterable[Result]) -> Result:
+    return max(repeats, key=lambda result: (SEVERITY[result.settled], -(result.composite or 0)))
+
+
 def _settled(log: AuditLog, standing: Standing) -> int:
     if not log.index.labels(standing.case):
         return standing.worst
@@ -147,15 +152,11 @@ def _settled(log: AuditLog, standing: Standing) -> int:
 
 
 def _worst_result(log: AuditLog, case: str) -> Result:
-    results = map(log.result, log.index.results_of(case))
-    return max(results, key=lambda result: (SEVERITY[result.settled], -(result.composite or 0)))
+    return worst_of(map(log.result, log.index.results_of(case)))
 
 
 def _worst_case(result: Result) -> WorstCase:
-    reasons = result.reasons
-    if result.settled is not result.verdict:
-        reasons = [f"Labelled {result.settled}. {result.review.reason or ''}".rstrip(), *reasons]
-    return WorstCase(result.case, result.settled, result.composite, reasons)
+    return WorstCase(result.case, result.settled, result.composite, result.explanation)
 
 
 def _example(result: Result) -> str:

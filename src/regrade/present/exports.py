@@ -1,13 +1,26 @@
 """A run in forms that other programs read."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from regrade.core.errors import RegradeError
-from regrade.engine.runs import open_run
+from regrade.engine.runs import Run, open_run
 from regrade.engine.settings import Folder
+from regrade.present.github import markdown
 from regrade.present.jsonl import jsonl
+from regrade.present.junit import junit
+from regrade.present.spreadsheet import spreadsheet
 
-FORMATS = {"jsonl": jsonl}
+
+def _utf8(write: Callable[[list[Run]], Iterator[str]]) -> Callable[[list[Run]], Iterator[bytes]]:
+    return lambda runs: (text.encode(errors="backslashreplace") for text in write(runs))
+
+
+FORMATS = {
+    "jsonl": jsonl,
+    "csv": _utf8(spreadsheet),
+    "junit": _utf8(junit),
+    "markdown": _utf8(markdown),
+}
 
 
 def export(*runs: Folder, format: str = "jsonl") -> Iterator[bytes]:

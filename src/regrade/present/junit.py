@@ -1,0 +1,60 @@
+"""JUnit XML: one test for each case, at its worst repeat and after labels."""
+
+from collections.abc import Iterator
+from html import escape
+
+from regrade.core.result import Result, Verdict
+from regrade.engine.runs import Run
+from regrade.present.terminal import headline
+from regrade.present.text import inert
+
+_NOT_XML = {0xFFFE: r"\ufffe", 0xFFFF: r"\uffff"}
+
+
+def junit(runs: list[Run]) -> Iterator[str]:
+    yield '<?xml version="1.0" encoding="UTF-8"?>\n<testsuites>\n'
+    for run in runs:
+        yield from _suite(run)
+    yield "</testsuites>\n"
+
+
+def _suite(run: Run) -> Iterator[str]:
+    summary = run.summary
+    name = _text(summary.suite or "regrade")
+    ungraded, unfinished = summary.verdicts["ungraded"], not summary.finished
+    blocked = summary.cases - summary.verdicts["pass"] - ungraded
+    failures, skipped = (0, blocked) if summary.advisory else (blocked, 0)
+    yield (
+        f'<testsuite name="{name}" tests="{summary.cases + unfinished}" failures="{failures}"'
+        f' errors="{ungraded + unfinished}" skipped="{skipped}">\n<properties>\n'
+    )
+    about = {"run": summary.run, "model": run.model, "head": summary.head}
+    for key, value in (about | {"outcome": headline(summary)}).items():
+        yield f'<property name="{key}" value="{_text(value or "")}"/>\n'
+    yield "</properties>\n"
+    for result in run.worst_results():
+        opening = f'<testcase classname="{name}" name="{_text(result.case)}"'
+        if result.settled is Verdict.PASS:
+            yield f"{opening}/>\n"
+        else:
+            yield f"{opening}>{_outcome(result, summary.advisory)}</testcase>\n"
+    if unfinished:
+        yield (
+            f'<testcase classname="{name}" name="the run finished">'
+            f'<error type="unfinished" message="{_text(headline(summary))}"/></testcase>\n'
+        )
+    yield "</testsuite>\n"
+
+
+def _outcome(result: Result, advisory: bool) -> str:
+    # A skipped test blocks no merge, so a held case is a failure.
+    verdict = result.settled
+    tag = "error" if verdict is Verdict.UNGRADED else "skipped" if advisory else "failure"
+    kind = "" if tag == "skipped" else f' type="{verdict}"'
+    lines = [_text(line) for line in result.explanation]
+    body = "\n".join(lines)
+    return f'<{tag}{kind} message="{verdict}: {"".join(lines[:1])}">{body}</{tag}>'
+
+
+def _text(text: str) -> str:
+    return escape(inert(text).translate(_NOT_XML))
