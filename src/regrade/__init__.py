@@ -17,6 +17,7 @@ _HOMES = {
     "undo_label": "engine.labels",
     "open_run": "engine.runs",
     "forecast": "engine.planning",
+    "merge": "engine.merging",
     "rescore": "engine.rescoring",
     "run": "engine.running",
     "run_async": "engine.running",
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from regrade.core.result import Verdict as Verdict
     from regrade.engine.labels import label as label
     from regrade.engine.labels import undo_label as undo_label
+    from regrade.engine.merging import merge as merge
     from regrade.engine.planning import forecast as forecast
     from regrade.engine.rescoring import rescore as rescore
     from regrade.engine.running import run as run

@@ -2,8 +2,8 @@
 
 import sqlite3
 import uuid
-from collections.abc import Iterable
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,28 @@ from regrade.core.result import NO_REVIEW, Measurement, Part, Result, Review, St
 from regrade.suite.schema import Suite
 
 INTERRUPTED = "The run was interrupted."
+LOCK_NAME = ".lock"
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Make a folder, and keep other commands from writing to it."""
+    with ExitStack() as held:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            held.enter_context(FileLock(folder / LOCK_NAME, timeout=0, thread_local=False))
+        except Timeout as error:
+            raise RegradeError(
+                f"{folder}: this run is in use by another command. Wait for that to end,"
+                " or choose another --out."
+            ) from error
+        except OSError as error:
+            raise _unwritable(folder, error) from error
+        yield
+
+
+def _unwritable(folder: Path, error: OSError) -> RegradeError:
+    return RegradeError(f"{folder}: cannot write a run here: {error.strerror}.")
 
 
 class LogWriter(AuditLog):
@@ -29,22 +51,14 @@ class LogWriter(AuditLog):
     def __init__(self, folder: Path) -> None:
         path = folder / LOG_NAME
         with ExitStack() as opened:
+            opened.enter_context(locked(folder))
             try:
-                folder.mkdir(parents=True, exist_ok=True)
-                opened.enter_context(FileLock(folder / ".lock", timeout=0, thread_local=False))
                 self.chain = opened.enter_context(closing(ChainWriter(path)))
                 super().__init__(path, writable=True)
                 opened.callback(super().close)
                 self.chain.continue_from(self.index.end)
-            except Timeout as error:
-                raise RegradeError(
-                    f"{folder}: this run is in use by another command. Wait for that to end,"
-                    " or choose another --out."
-                ) from error
             except OSError as error:
-                raise RegradeError(
-                    f"{folder}: cannot write a run here: {error.strerror}."
-                ) from error
+                raise _unwritable(folder, error) from error
             self._opened = opened.pop_all()
         self._whole = True
         self._sealed_size = self.index.end.size
@@ -131,6 +145,11 @@ class LogWriter(AuditLog):
         self.append(record, self._keys_for(request.questions))
         self.chain.flush()
         return stored
+
+    def copy(self, record: Record) -> int:
+        """Append a shard's record as this run's own, so that a reply counts as paid for."""
+        asked = self.questions(record["questions"]) if record["kind"] == "reply" else None
+        return self.append(record, self._keys_for(asked) if asked else ())
 
     def adopt(self, reply: StoredReply) -> StoredReply:
         """Copy another run's reply, so that this log stands alone."""

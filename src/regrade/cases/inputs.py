@@ -29,29 +29,29 @@ class Inputs:
     def __init__(self, given: CaseSource, loaded: LoadedSuite) -> None:
         self._suite = loaded.suite
         self._items: Iterable[Any] | None = None
-        self._paths: list[str] = []
+        self.paths: list[str] = []
         if given is None:
             if not loaded.suite.cases:
                 raise RegradeError(
                     f'No cases: name a file of them, or set cases = "..." in {loaded.place}.'
                 )
             folder = loaded.path.parent if loaded.path else Path()
-            self._paths = [str(folder / name) for name in loaded.suite.cases]
+            self.paths = [str(folder / name) for name in loaded.suite.cases]
         elif isinstance(given, str | os.PathLike):
-            self._paths = [os.fspath(given)]
+            self.paths = [os.fspath(given)]
         elif isinstance(given, Sequence) and all(isinstance(p, str | os.PathLike) for p in given):
-            self._paths = [os.fspath(path) for path in given]
+            self.paths = [os.fspath(path) for path in given]
         else:
             self._items = [given] if isinstance(given, dict) else given
-        for path in self._paths:
+        for path in self.paths:
             if path != "-" and not Path(path).exists():
                 raise RegradeError(f"{path}: no such file of cases.")
 
     @property
     def files(self) -> list[str]:
         """The files to read the cases from again. Empty when they cannot be read twice."""
-        regular = all(Path(p).is_file() and not p.startswith("/dev/") for p in self._paths)
-        return [str(Path(path).resolve()) for path in self._paths] if regular else []
+        regular = all(Path(p).is_file() and not p.startswith("/dev/") for p in self.paths)
+        return [str(Path(path).resolve()) for path in self.paths] if regular else []
 
     def tally(self) -> Iterator[int] | None:
         """Counts the cases in small steps, for the progress bar. None when that cannot be known."""
@@ -61,7 +61,7 @@ class Inputs:
 
     async def cases(self) -> AsyncIterator[Case]:
         if self._items is None:
-            rows: Iterator[Row | BadRow] = chain.from_iterable(map(read_rows, self._paths))
+            rows: Iterator[Row | BadRow] = chain.from_iterable(map(read_rows, self.paths))
         else:
             rows = rows_of(self._items)
         with closing(Numbering(self._suite)) as numbering:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import regrade
-from regrade.cli import grade, read
+from regrade.cli import grade, merge, read
 from regrade.core.errors import RegradeError
 from regrade.present.text import inert
 
@@ -22,6 +22,7 @@ for command in (
     grade.run,
     grade.plan,
     grade.rescore,
+    merge.merge,
     read.status,
     read.show,
     read.export,

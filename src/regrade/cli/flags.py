@@ -48,6 +48,7 @@ _RUN_FLAGS: dict[str, tuple[Any, Any]] = {
         bool,
         Option("--keep-states/--no-keep-states", help="Copy the cases into the run's folder."),
     ),
+    "shard": (str, Option(metavar="I/N", help="Take part I of N, with 1/N of each limit.")),
 }
 
 

@@ -29,6 +29,12 @@ def run(
     ] = None,
     json: Json = False,
     log_format: LogFormat = "text",
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Grade on this Ray cluster, or on local.")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="With --ray, the number of shards.")
+    ] = None,
     **options: Any,
 ) -> None:
     """Grade cases into a run, or resume one."""
@@ -39,7 +45,9 @@ def run(
         from regrade.present.progress import EventLog, watching
 
         with watching(log_format) as watch:
-            done = regrade.run(suite, cases, out=out, on_progress=watch, **options)
+            done = regrade.run(
+                suite, cases, out=out, ray=ray, workers=workers, on_progress=watch, **options
+            )
     if log_format == "json":
         EventLog(log_format).logger.info("summary", **done.summary.to_dict())
     if not done.summary.finished:

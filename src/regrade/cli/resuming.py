@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import typer
 
-from regrade.core.errors import LogWriteError
+from regrade.core.errors import IncompleteError
 
 
 @contextmanager
@@ -34,7 +34,7 @@ def resumable(out: Path, log_format: Literal["text", "json"]) -> Iterator[None]:
     except KeyboardInterrupt:
         say_how_to_resume(out, log_format, "Interrupted.")
         raise typer.Exit(status) from None
-    except LogWriteError as error:
+    except IncompleteError as error:
         say_how_to_resume(out, log_format, str(error))
         raise typer.Exit(error.exit_status) from None
 

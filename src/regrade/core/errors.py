@@ -14,10 +14,14 @@ class DamagedLogError(RegradeError):
     """An audit log's bytes are not the ones that were written."""
 
 
-class LogWriteError(RegradeError):
-    """The disk refused a record. What was written before it is whole, and the run resumes."""
+class IncompleteError(RegradeError):
+    """The run stopped with no summary to give. What was written is whole, and it resumes."""
 
     exit_status = 4
+
+
+class LogWriteError(IncompleteError):
+    """The disk refused a record."""
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -11,6 +11,7 @@ from regrade.core.case import Case
 from regrade.core.result import Absence
 from regrade.engine.running import run_blocking
 from regrade.engine.settings import Options, Settings
+from regrade.engine.shards import Shard
 from regrade.plan.requests import overflow, plan_case, too_long
 from regrade.plan.tokens import MAX_STATE_TOKENS
 from regrade.suite.advice import ungated
@@ -51,7 +52,7 @@ def forecast(suite: SuiteSource, cases: CaseSource = None, **options: Unpack[Opt
     """Forecast `run` with the same arguments, counting equal requests once."""
     loaded = load_suite(suite)
     settings = Settings.of(loaded.suite, options)
-    found = run_blocking(lambda: _count(loaded, Inputs(cases, loaded)))
+    found = run_blocking(lambda: _count(loaded, Inputs(cases, loaded), settings.shard))
     found.requests *= settings.repeats
     found.input_tokens *= settings.repeats
 
@@ -72,12 +73,14 @@ def forecast(suite: SuiteSource, cases: CaseSource = None, **options: Unpack[Opt
     return found
 
 
-async def _count(loaded: LoadedSuite, inputs: Inputs) -> Forecast:
+async def _count(loaded: LoadedSuite, inputs: Inputs, shard: Shard | None) -> Forecast:
     found, ungated_ids = Forecast(), dict[str, None]()
     shape = None
     with closing(sqlite3.connect("")) as seen:
         seen.execute("CREATE TABLE sent (key INTEGER PRIMARY KEY)")
         async for case in await preflight(inputs.cases(), loaded):
+            if shard and not shard.owns(case):
+                continue
             _add(found, case, loaded.suite, seen)
             if case.questions.shape != shape and len(ungated_ids) < _LISTED:
                 shape = case.questions.shape

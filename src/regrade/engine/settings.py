@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 from regrade.core.errors import RegradeError
 from regrade.core.result import Verdict
+from regrade.engine.shards import Shard
 from regrade.judge.interface import Judge
 from regrade.schedule.limits import Limits
 from regrade.suite.schema import Suite
@@ -51,6 +52,7 @@ class Options(TypedDict, total=False):
     reuse: Folder | Sequence[Folder]
     advisory: bool
     keep_states: bool | None
+    shard: str | None
     on_progress: Callable[[Progress], None] | None
 
 
@@ -65,6 +67,7 @@ class Settings:
     reuse: Sequence[Folder] = ()
     advisory: bool = False
     keep_states: bool | None = None
+    shard: Shard | None = None
     on_progress: Callable[[Progress], None] | None = None
 
     @classmethod
@@ -85,7 +88,13 @@ class Settings:
         if given.get("repeats", 1) < 1:
             raise RegradeError("--repeats must be 1 or more.")
         model = given.pop("model", None) or suite.judge.model or _default_model()
-        return cls(model, Limits(**limits), **given)
+        parts = 1
+        if "shard" in given:
+            given["shard"] = Shard.parse(given["shard"])
+            parts = given["shard"].of
+        if 0 < (options.get("concurrency") or 0) < parts:
+            raise RegradeError(f"--concurrency is shared by {parts} shards. Give {parts} or more.")
+        return cls(model, Limits(**limits).shared_by(parts), **given)
 
     def open_judge(self, suite: Suite) -> Judge:
         # Imported here: each is slow to load, and a run needs only one.

@@ -29,6 +29,8 @@ def headline(summary: Summary) -> str:
         return f"Incomplete: {summary.stopped}".rstrip(".") + "."
     if status == 4:
         return f"Incomplete: {count(verdicts['ungraded'], 'case')} could not be graded."
+    if not summary.cases:
+        return "No case fell to this shard. It merges like any other."
     if summary.advisory:
         return "Advisory: the verdicts block nothing."
     if summary.min_pass_rate is not None:
