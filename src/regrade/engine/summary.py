@@ -77,7 +77,7 @@ def summarise(log: AuditLog) -> Summary:
     causes: Counter[str] = Counter()
     examples: dict[str, str] = {}
     unstable_cases: list[str] = []
-    worst: list[tuple[int, float, str]] = []
+    worst: list[tuple[int, float, int, str]] = []
     settled = unstable = 0
     for standing in log.index.standings():
         severity = _settled(log, standing) if tally.labels else standing.worst
@@ -92,7 +92,7 @@ def summarise(log: AuditLog) -> Summary:
             examples.setdefault(cause, standing.case)
         if 0 < severity < SEVERITY[Verdict.UNGRADED]:
             add = heapq.heappush if len(worst) < _SHOWN else heapq.heappushpop
-            add(worst, (severity, -(standing.composite or 0), standing.case))
+            add(worst, (severity, -(standing.composite or 0), -standing.position, standing.case))
 
     verdicts = {verdict.value: counts[rank] for verdict, rank in SEVERITY.items()}
     seal = tally.seal or {"finished": False, "stopped": "The run is still going, or was killed."}
@@ -117,9 +117,9 @@ def summarise(log: AuditLog) -> Summary:
         stopped=seal["stopped"],
         advisory=start["advisory"],
         min_pass_rate=policy.min_pass_rate,
-        worst=[_worst_case(_worst_result(log, case)) for *_, case in sorted(worst, reverse=True)],
+        worst=[_worst_case(worst_result(log, case)) for *_, case in sorted(worst, reverse=True)],
         errors=[
-            ErrorGroup(cause, count, _example(_worst_result(log, examples[cause])))
+            ErrorGroup(cause, count, _example(worst_result(log, examples[cause])))
             for cause, count in causes.most_common(_SHOWN)
         ],
         notes=list(tally.notes),
@@ -148,10 +148,10 @@ def worst_of(repeats: Iterable[Result]) -> Result:
 def _settled(log: AuditLog, standing: Standing) -> int:
     if not log.index.labels(standing.case):
         return standing.worst
-    return SEVERITY[_worst_result(log, standing.case).settled]
+    return SEVERITY[worst_result(log, standing.case).settled]
 
 
-def _worst_result(log: AuditLog, case: str) -> Result:
+def worst_result(log: AuditLog, case: str) -> Result:
     return worst_of(map(log.result, log.index.results_of(case)))
 
 

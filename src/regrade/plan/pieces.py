@@ -9,7 +9,7 @@ from regrade.core.canonical import to_bytes
 from regrade.core.diff import HUNK_RANGES, FileDiff, files_in
 
 _ROLE = r"(?:user|human|assistant|ai|agent|system|developer|customer|tool|function)"
-_TURN = re.compile(rf"^(?=\[{_ROLE}\b[^\]\n]{{0,80}}\]|{_ROLE}:)", re.IGNORECASE | re.MULTILINE)
+TURN = re.compile(rf"^(?=\[{_ROLE}\b[^\]\n]{{0,80}}\]|{_ROLE}:)", re.IGNORECASE | re.MULTILINE)
 _BOUNDARIES = {
     "paragraph": re.compile(r"\n\r?\n(?:\r?\n)*"),
     "line": re.compile(r"\n"),
@@ -74,10 +74,10 @@ def _cut_list(items: list[Any], count: int) -> list[Piece]:
 
 def _cut_text(text: str, count: int) -> list[Piece]:
     lead, files = files_in(text)
-    if files and not _TURN.match(text):  # A trace may quote a diff.
+    if files and not TURN.match(text):  # A trace may quote a diff.
         return _cut_diff(lead, files, count)
     first, last = len(text) - len(text.lstrip()), len(text.rstrip())
-    for unit, boundary in {"turn": _TURN, **_BOUNDARIES}.items():
+    for unit, boundary in {"turn": TURN, **_BOUNDARIES}.items():
         inner = [mark.end() for mark in boundary.finditer(text) if first < mark.end() < last]
         if inner:
             edges = [0, *inner, len(text)]

@@ -130,7 +130,7 @@ def result_lines(result: Result, rules: Rules) -> Iterator[str]:
     parts = parts_by_question(measurement)
     for key, question in measurement.questions.items():
         value = figure(result.values[key]) if key in result.values else "none"
-        yield f"  {value:<5} {question.type.title()} {inert(key)}  ({_role(key, rules)})"
+        yield f"  {value:<5} {question.type.title()} {inert(key)}  ({role_of(key, rules)})"
         yield f"        {inert(question.text)}"
         if key in measurement.gaps:
             yield f"        No value: {inert(measurement.gaps[key].cause)}"
@@ -152,7 +152,7 @@ def result_lines(result: Result, rules: Rules) -> Iterator[str]:
     yield _row("State", result.state_sha256 or "unreadable")
 
 
-def _role(name: str, rules: Rules) -> str:
+def role_of(name: str, rules: Rules) -> str:
     roles = []
     if lines := rules.gates.get(name):
         roles.append(f"gate: fail below {lines.fail_below:g}, pass at {lines.pass_at:g}")
