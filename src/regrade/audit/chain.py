@@ -58,9 +58,8 @@ def read_chain(path: Path) -> Iterator[tuple[int, Record, End]]:
                     f"{path}:{lines}: the chain is broken. This line or the one before was edited,"
                     f" or a line was added, moved or removed here.{crlf}"
                 )
-            if (kind == "seal" or "finished" in record) and record.get("sha256") != _seal_sha256(
-                record
-            ):
+            is_seal = kind == "seal" or "finished" in record  # Also if its kind was edited.
+            if is_seal and record.get("sha256") != _seal_sha256(record):
                 raise DamagedLogError(f"{path}:{lines}: this seal was edited.")
             if lines == 1 and record.get("format") != FORMAT:
                 unknown = f"{path}: this release cannot read format {record.get('format')}."
