@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import json
 import threading
@@ -196,3 +197,12 @@ def test_a_forecast_sends_nothing_and_agrees_with_the_run(judge, grade):
     summary = grade(rows, repeats=2).summary
     assert forecast.requests == summary.requests == 100
     assert forecast.cost_usd == pytest.approx(summary.cost_usd, rel=0.2)
+
+
+def test_input_that_breaks_off_leaves_the_run_incomplete_with_the_cause(grade, tmp_path):
+    whole = gzip.compress(write_cases(tmp_path / "cases.jsonl", cases(5)).read_bytes())
+    (tmp_path / "cut.jsonl.gz").write_bytes(whole[:30])
+    rows = [{"id": "first", "state": "x"}]
+    summary = grade([write_cases(tmp_path / "a.jsonl", rows), tmp_path / "cut.jsonl.gz"]).summary
+    assert (summary.exit_status, summary.verdicts["pass"]) == (4, 1)
+    assert "cut.jsonl.gz" in summary.stopped

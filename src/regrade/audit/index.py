@@ -55,6 +55,7 @@ class Standing(NamedTuple):
     """A case over all its repeats."""
 
     case: str
+    position: int
     worst: int
     best: int
     composite: float | None
@@ -194,7 +195,7 @@ class Index:
         return map(
             Standing._make,
             self._execute(
-                "SELECT id, max(severity), min(severity), min(composite), max(cause)"
+                "SELECT id, position, max(severity), min(severity), min(composite), max(cause)"
                 " FROM results GROUP BY id"
             ),
         )

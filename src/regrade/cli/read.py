@@ -67,6 +67,9 @@ def export(
 ) -> None:
     """Print results for other programs, in input order."""
     print_bytes(regrade.export(*runs, format=format))
+    for run in map(regrade.open_run, runs):
+        if not (run.log.tally.seal or {}).get("finished"):
+            typer.echo(inert(f"{run.folder} is unfinished, so cases may be missing."), err=True)
 
 
 def verify(

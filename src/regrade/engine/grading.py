@@ -13,6 +13,7 @@ from regrade.audit.states import StateKeeper
 from regrade.audit.writer import INTERRUPTED, LogWriter
 from regrade.core.canonical import digest
 from regrade.core.case import Case
+from regrade.core.errors import RegradeError
 from regrade.core.result import Measurement, Part, Result, Verdict
 from regrade.decide.verdict import decide
 from regrade.engine.answers import Answers, RunStoppedError
@@ -79,7 +80,7 @@ class Grading:
 
     async def _feed(self, cases: AsyncIterator[Case], tasks: asyncio.TaskGroup) -> None:
         log, scheduler, skipped = self._log, self._scheduler, 0
-        async for case in cases:
+        while case := await self._next(cases):
             plan = plan_case(case, self._suite)
             self._observe(case, plan)
             fingerprint = self._fingerprint(case, plan)
@@ -101,7 +102,16 @@ class Grading:
                 tasks.create_task(self._grade(case, plan, repeat, fingerprint))
             if scheduler.stopped:
                 return
-        self._whole = True
+
+    async def _next(self, cases: AsyncIterator[Case]) -> Case | None:
+        try:
+            return await anext(cases)
+        except StopAsyncIteration:
+            self._whole = True
+        except RegradeError as error:  # Such as a file that is cut short. Work was done before it.
+            await self._until_open(0)
+            self._scheduler.stop(str(error))
+        return None
 
     async def _grade(self, case: Case, plan: Plan, repeat: int, fingerprint: str) -> None:
         try:

@@ -72,4 +72,4 @@ class Run:
 
 def open_run(run: Folder) -> Run:
     """Open a run's folder. A log whose chain is broken is refused."""
-    return run if isinstance(run, Run) else Run(AuditLog(log_path(run)))
+    return Run(AuditLog(log_path(run)))
