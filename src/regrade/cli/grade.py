@@ -1,5 +1,7 @@
 """The commands that make a run, or say what one would take."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -44,7 +46,8 @@ def run(
     with resumable(out, log_format):
         from regrade.present.progress import EventLog, watching
 
-        with watching(log_format) as watch:
+        # Ray prints its warnings to standard output, which is for results alone.
+        with redirect_stdout(sys.stderr), watching(log_format) as watch:
             done = regrade.run(
                 suite, cases, out=out, ray=ray, workers=workers, on_progress=watch, **options
             )
