@@ -120,6 +120,7 @@ def test_a_quota_that_halves_and_returns_is_followed(counting):
     run = run_virtual(halve_for_a_minute())
     assert run.counts == {"reply": 3000}
     assert run.took_s <= 180 / 0.95
+    assert judge.refusals <= 0.05 * 3000
 
 
 def together(judge, limits, batches):

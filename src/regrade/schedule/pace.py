@@ -14,7 +14,8 @@ from regrade.schedule.bucket import Bucket
 from regrade.schedule.limits import Limits
 
 MEMORY_S = 8.0
-SHORTEST_SPAN_S = 0.5
+SHORTEST_SPAN_S = 0.8
+"""A server that counts by the second accepts any pace for part of one."""
 FEWEST_REQUESTS = 10
 
 RISE_S = 14.0
