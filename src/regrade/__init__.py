@@ -3,21 +3,32 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from regrade.core.version import VERSION
+
+__version__ = VERSION
 
 # Each name loads on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
+    "Comparison": "analysis.comparison",
+    "Drift": "analysis.drift",
     "RegradeError": "core.errors",
     "Result": "core.result",
     "Run": "engine.runs",
     "Summary": "engine.summary",
     "Verdict": "core.result",
+    "compare": "analysis.compare",
+    "drift": "analysis.drift",
     "export": "present.exports",
+    "calibrate": "analysis.calibration",
+    "fit": "analysis.fitting",
+    "guard": "analysis.guard",
     "label": "engine.labels",
     "undo_label": "engine.labels",
     "open_run": "engine.runs",
     "forecast": "engine.planning",
     "merge": "engine.merging",
+    "replay": "analysis.replay",
+    "replay_async": "analysis.replay",
     "rescore": "engine.rescoring",
     "run": "engine.running",
     "run_async": "engine.running",
@@ -26,6 +37,15 @@ _HOMES = {
 __all__ = [*_HOMES]
 
 if TYPE_CHECKING:
+    from regrade.analysis.calibration import calibrate as calibrate
+    from regrade.analysis.compare import compare as compare
+    from regrade.analysis.comparison import Comparison as Comparison
+    from regrade.analysis.drift import Drift as Drift
+    from regrade.analysis.drift import drift as drift
+    from regrade.analysis.fitting import fit as fit
+    from regrade.analysis.guard import guard as guard
+    from regrade.analysis.replay import replay as replay
+    from regrade.analysis.replay import replay_async as replay_async
     from regrade.audit.verify import verify as verify
     from regrade.core.errors import RegradeError as RegradeError
     from regrade.core.result import Result as Result

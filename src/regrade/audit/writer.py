@@ -9,7 +9,6 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from regrade import __version__
 from regrade.audit.chain import FORMAT, ChainWriter, Record, now, write_failure
 from regrade.audit.index import stamp
 from regrade.audit.reader import LOG_NAME, AuditLog
@@ -18,6 +17,7 @@ from regrade.core.errors import RegradeError
 from regrade.core.question import Questions
 from regrade.core.request import Failure, Reply, Request
 from regrade.core.result import NO_REVIEW, Measurement, Part, Result, Review, StoredReply
+from regrade.core.version import VERSION
 from regrade.suite.schema import Suite
 
 INTERRUPTED = "The run was interrupted."
@@ -103,7 +103,7 @@ class LogWriter(AuditLog):
         self._define(suite.sha256, suite.definition)
         torn = {"dropped_bytes": self.chain.torn_bytes} if self.chain.torn_bytes else {}
         self.append(
-            {"kind": "start", "time": now(), "regrade": __version__, "suite": suite.sha256}
+            {"kind": "start", "time": now(), "regrade": VERSION, "suite": suite.sha256}
             | {"model": model, "layers": suite.layers, **details, **torn}
         )
         self.ending = {"finished": False, "stopped": INTERRUPTED}
