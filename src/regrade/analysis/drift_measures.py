@@ -1,0 +1,117 @@
+"""What drift watches in one run. Each measure is the mean of a number from 0 to 1 for each case."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from regrade.analysis.pairing import first_repeats
+from regrade.analysis.table import (
+    FAIL,
+    OUTCOME_TAG,
+    PASS,
+    SAMPLE_TAG,
+    UNGRADED,
+    Column,
+    tabulate,
+)
+from regrade.core.result import SEVERITY, Result, Verdict
+from regrade.engine.runs import Run
+from regrade.stats.intervals import Floats, Mask
+
+_FEWEST_CASES = 10
+"""For a slice, or a question that only some cases have."""
+_MOST_QUESTIONS, _MOST_SLICES = 50, 30
+"""Of the cases' own. Each measure that is added makes every alert harder to raise."""
+
+Tag = tuple[str, str]
+_K = TypeVar("_K")
+
+
+class Key(NamedTuple):
+    measure: str
+    question: str | None = None
+    slice: str | None = None
+
+
+class Watched:
+    """Repeat 0 of each case."""
+
+    def __init__(self, run: Run) -> None:
+        self._deciding = defaultdict[str, Column](Column)
+        self._vetoed, self._incomplete = Column(), Column()
+        self.answered_by = defaultdict[str, Column](Column)
+        """The rows whose answers each run, by its id, was the first to record."""
+        self.table = table = tabulate(self._noting(run), run.suite)
+        own = _commonest(table.values, _MOST_QUESTIONS + len(run.suite.questions))
+        self.questions = [*dict.fromkeys([*run.suite.questions, *own])]
+        tags = {t: rows for t, rows in table.tags.items() if t[0] not in (SAMPLE_TAG, OUTCOME_TAG)}
+        self.tags = _commonest(tags, _MOST_SLICES)
+
+    def measures(self, questions: list[str], tags: list[Tag]) -> Iterator[tuple[Key, Floats]]:
+        """NaN marks a case that a measure does not concern."""
+        table, verdict = self.table, self.table.verdict
+        # A queue holds only the doubtful cases, and how much of it was worked off varies.
+        label = np.where((table.label < 0) | table.queue, np.nan, table.label)
+        graded = verdict != UNGRADED
+        agreement = _among(~np.isnan(label) & graded, verdict == np.where(label == 1, PASS, FAIL))
+        slices = {f"{t[0]}={t[1]}": self._marked(table.tags.get(t)) for t in tags}
+
+        yield Key("composite"), table.composite
+        yield Key("pass_rate"), (verdict == PASS).astype(float)
+        yield Key("review_share"), (verdict == SEVERITY[Verdict.REVIEW]).astype(float)
+        yield Key("ungraded"), (~graded).astype(float)
+        yield Key("missingness"), self._marked(self._incomplete).astype(float)
+        if table.suite.policy.vetoes:
+            yield Key("veto_rate"), self._marked(self._vetoed).astype(float)
+        yield Key("agreement"), agreement
+        for name, rows in slices.items():
+            yield Key("pass_rate", None, name), _among(rows, verdict == PASS)
+            yield Key("agreement", None, name), _among(rows, agreement)
+
+        for question in questions:
+            value = table.value(question)
+            truth = label
+            if own := table.labelled.get(question):
+                truth = _among(~table.queue, own.dense(len(table)))
+            miss = abs(value - truth)
+            errors = _among(~np.isnan(miss), miss > 0.5)
+            yield Key("mean", question), value
+            yield Key("sharpness", question), abs(2 * value - 1)
+            yield Key("availability", question), (~np.isnan(value)).astype(float)
+            yield Key("deciding", question), self._marked(self._deciding[question]).astype(float)
+            yield Key("brier", question), miss**2
+            yield Key("errors", question), errors
+            for name, rows in slices.items():
+                yield Key("errors", question, name), _among(rows, errors)
+
+    def _noting(self, run: Run) -> Iterator[Result]:
+        """Notes what a table has no column for, as the results go by."""
+        for row, result in enumerate(first_repeats(run)):
+            questions, _, parts, gaps, problem = result.measurement
+            named = result.values.keys() & {reason.question for reason in result.decision.reasons}
+            for name in named:
+                self._deciding[name].add(row, 1)
+            if (
+                result.verdict is Verdict.REVIEW
+                and named & run.suite.rules(questions).vetoes.keys()
+            ):
+                self._vetoed.add(row, 1)
+            if gaps or problem or result.decision.missing:
+                self._incomplete.add(row, 1)
+            for part in parts:
+                self.answered_by[part.reply.origin.partition(":")[0]].add(row, 1)
+            yield result
+
+    def _marked(self, rows: Column | None) -> Mask:
+        return np.equal((rows or Column()).dense(len(self.table)), 1)
+
+
+def _among(rows: Mask, values: Floats | Mask) -> Floats:
+    return np.where(rows, values, np.nan)
+
+
+def _commonest(columns: dict[_K, Column], most: int) -> list[_K]:
+    common = [key for key, rows in columns.items() if len(rows) >= _FEWEST_CASES]
+    return sorted(common, key=lambda key: -len(columns[key]))[:most]

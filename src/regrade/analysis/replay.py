@@ -1,0 +1,158 @@
+"""`regrade.replay`: grade a stored run's cases again, and compare."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
+from typing import Unpack
+
+from regrade.analysis import regression
+from regrade.analysis.compare import compare
+from regrade.analysis.comparison import Comparison
+from regrade.analysis.pairing import Outcome, Referee, first_repeat, noise_band, noise_of, unheld
+from regrade.analysis.regression import MARGIN
+from regrade.audit.reader import LOG_NAME
+from regrade.audit.writer import LogWriter
+from regrade.core.case import Case
+from regrade.core.errors import RegradeError
+from regrade.core.result import Result, Verdict
+from regrade.engine.evidence import Evidence
+from regrade.engine.running import grade, run_blocking
+from regrade.engine.runs import Run, open_run
+from regrade.engine.settings import Folder, Options, Settings, new_run_folder
+
+DECIDED = "A sample decided the comparison. Replay without --stop-early to grade the rest."
+_SMALLEST_ROUND = 30
+
+
+def replay(
+    base: Folder,
+    cases: Folder | Sequence[Folder] = (),
+    *,
+    out: Folder | None = None,
+    margin: float = MARGIN,
+    stop_early: bool = False,
+    seed: int = 0,
+    **options: Unpack[Options],
+) -> Comparison:
+    """Grade a run's cases with its suite into `out`, or resume that, and compare the two.
+
+    `cases` stand in for the run's own files, when those have moved. No answer is reused.
+    """
+    return run_blocking(
+        lambda: replay_async(
+            base, cases, out=out, margin=margin, stop_early=stop_early, seed=seed, **options
+        )
+    )
+
+
+async def replay_async(
+    base: Folder,
+    cases: Folder | Sequence[Folder] = (),
+    *,
+    out: Folder | None = None,
+    margin: float = MARGIN,
+    stop_early: bool = False,
+    seed: int = 0,
+    **options: Unpack[Options],
+) -> Comparison:
+    """`replay`, for a notebook or a service."""
+    regression.check_margin(margin)
+    if options.get("shard"):
+        raise RegradeError("A replay is compared whole, so it takes no shard.")
+    old, folder = open_run(base), new_run_folder() if out is None else Path(out)
+    start = old.log.start
+    options["model"] = options.get("model") or start["model"]
+    if options.get("keep_states") is None:
+        options["keep_states"] = start["keep_states"]
+    settings = Settings.of(old.suite, options)
+    finished = _is_finished(folder, old)
+    sampler = _Sampler(old, margin, seed) if stop_early and not finished else None
+    files = cases if isinstance(cases, Sequence) and not isinstance(cases, str) else [cases]
+    with Evidence(old, files) as evidence:
+        if all(evidence.case(result).problem for result in old):
+            raise RegradeError(
+                f"{old.folder}: none of its cases was found as it was graded. Name the files that"
+                " hold them now, after the run. A run made with --keep-states needs none."
+            )
+        await grade(
+            old.suite,
+            sampler.cases(evidence) if sampler else _every_case(old, evidence),
+            folder,
+            settings,
+            files=evidence.files,
+            tally=iter([old.summary.cases]),
+            shadow=True,
+            until=sampler.until if sampler else None,
+            suite_file=start.get("suite_file"),
+            replayed={"run": old.log.run_id, "head": old.summary.head},
+            sample_seed=seed if sampler else None,
+        )
+    if old.log.tally.labels:
+        with LogWriter(folder) as log:
+            for result in old:
+                log.follow(result.case, result.state_sha256, result.review, old.log.run_id)
+    return compare(old, folder, margin=margin)
+
+
+def _is_finished(folder: Path, base: Run) -> bool:
+    """Whether the folder holds this replay, whole. Any other run in it is refused."""
+    if not (folder / LOG_NAME).is_file():
+        return False
+    with open_run(folder) as run:
+        if run.log.tally.start is None:
+            return False
+        if run.log.start.get("replayed", {}).get("run") != base.log.run_id:
+            raise RegradeError(f"{folder} holds no replay of {base.folder}. Choose a new --out.")
+        return run.summary.finished
+
+
+async def _every_case(base: Run, evidence: Evidence) -> AsyncIterator[Case]:
+    for result in base:
+        if result.repeat == 0:
+            yield evidence.case(result)
+
+
+class _Sampler:
+    """Gives the cases in a random order, a round at a time, and looks after each round.
+
+    A round ends with its last answer. So the order of arrival cannot bias a look, and no request
+    is in flight at the stop, however fast the judge is.
+    """
+
+    def __init__(self, base: Run, margin: float, seed: int) -> None:
+        self._base, self._margin, self._as_graded = base, margin, unheld(base)
+        self._order = regression.random_order((r.case for r in base if r.repeat == 0), seed)
+        self._referee = Referee(base.suite, base.suite, noise_band(noise_of(base)))
+        self._outcomes: list[Outcome] = []
+        self._crossings: Counter[tuple[Verdict, Verdict]] = Counter()
+        self._round: dict[str, Result] = {}
+        self._arrived: dict[str, Outcome] = {}
+        self._looked = asyncio.Event()
+
+    async def cases(self, evidence: Evidence) -> AsyncIterator[Case]:
+        while (done := len(self._outcomes)) < len(self._order):
+            names = self._order[done : done + max(_SMALLEST_ROUND, done // 10)]
+            self._round = {name: old for name in names if (old := first_repeat(self._base, name))}
+            self._arrived = {}
+            self._looked.clear()
+            for old in self._round.values():
+                yield evidence.case(old)
+            await self._looked.wait()
+
+    def until(self, new: Result) -> str | None:
+        if new.repeat:
+            return None
+        old = self._as_graded(self._round[new.case])
+        outcome = self._arrived[new.case] = self._referee.outcome(old, new)
+        if outcome is not Outcome.UNGRADED:
+            self._crossings[old.verdict, new.verdict] += 1
+        if len(self._arrived) < len(self._round):
+            return None
+        self._outcomes += map(self._arrived.__getitem__, self._round)
+        self._looked.set()
+        if len(self._outcomes) == len(self._order):
+            return None
+        bounds = regression.sample_bounds(self._outcomes, len(self._order))
+        conclusion = regression.conclude(bounds, self._crossings, self._margin)
+        return None if conclusion == "cannot_tell" else DECIDED

@@ -1,0 +1,91 @@
+"""The commands that set runs side by side."""
+
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+import regrade
+from regrade.cli.flags import Json, LogFormat, with_run_flags
+from regrade.cli.output import print_json, print_lines
+from regrade.cli.resuming import resumable, say_how_to_resume
+
+Base = Annotated[Path, typer.Argument(metavar="BASE", help="The run to compare with.")]
+Margin = Annotated[float, typer.Option(metavar="SHARE", help="The share of cases that may change.")]
+Markdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a pull request.")]
+
+
+def compare(
+    base: Base,
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The later run.")],
+    margin: Margin = 0.02,
+    json: Json = False,
+    markdown: Markdown = False,
+) -> None:
+    """Say what moved between two runs. Exit 0: no regression. 1: regression. 3: cannot tell."""
+    _conclude(regrade.compare(base, new, margin=margin), json=json, markdown=markdown)
+
+
+@with_run_flags(without=("advisory", "shard"))
+def replay(
+    base: Base,
+    cases: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="CASES", help="The run's files of cases, if they have moved."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="NEW", help="The new run's folder. Name it again to resume."),
+    ] = None,
+    margin: Margin = 0.02,
+    stop_early: Annotated[
+        bool, typer.Option("--stop-early", help="Stop once a random sample decides the margin.")
+    ] = False,
+    seed: Annotated[int, typer.Option(metavar="N", help="Of the sample's order.")] = 0,
+    json: Json = False,
+    markdown: Markdown = False,
+    log_format: LogFormat = "text",
+    **options: Any,
+) -> None:
+    """Grade a run's cases again, on another model or the same, and exit as `compare` does."""
+    from regrade.engine.settings import new_run_folder
+
+    out = out or new_run_folder()
+    with resumable(out, log_format):
+        from regrade.analysis.replay import DECIDED
+        from regrade.present.progress import watching
+
+        options |= {"margin": margin, "stop_early": stop_early, "seed": seed}
+        with watching(log_format) as watch:
+            found = regrade.replay(base, cases or (), out=out, on_progress=watch, **options)
+    if found.new.stopped not in (None, DECIDED):
+        say_how_to_resume(out, log_format, f"Stopped: {found.new.stopped}")
+    _conclude(found, json=json, markdown=markdown)
+
+
+def drift(
+    runs: Annotated[
+        list[Path], typer.Argument(metavar="RUN", help="The baseline, and then the later runs.")
+    ],
+    margin: Annotated[
+        float, typer.Option(metavar="MOVE", help="A measure may move this far with no alert.")
+    ] = 0.01,
+    json: Json = False,
+    markdown: Markdown = False,
+) -> None:
+    """Watch each question and rate over a series of runs. Exit 0: quiet. 1: an alert."""
+    _conclude(regrade.drift(*runs, margin=margin), json=json, markdown=markdown)
+
+
+def _conclude(
+    found: "regrade.Comparison | regrade.Drift", *, json: bool, markdown: bool
+) -> NoReturn:
+    from regrade.present.comparison import comparison_page
+    from regrade.present.drift import drift_page
+
+    if json:
+        print_json(found.to_dict())
+    else:
+        page = drift_page(found) if isinstance(found, regrade.Drift) else comparison_page(found)
+        print_lines(page.markdown() if markdown else page.text())
+    raise typer.Exit(found.exit_status)

@@ -1,0 +1,77 @@
+"""A series of runs and its alerts, for people."""
+
+from collections.abc import Iterator
+
+from regrade.analysis.drift import Alert, Drift, Series
+from regrade.present.page import Grid, Page
+from regrade.present.text import count
+
+_ALERTS, _RUNS, _QUESTIONS = 15, 10, 4
+_NOT_SHARES = ("composite", "mean", "sharpness", "brier")
+_NAMES = {"deciding": "part in verdicts", "brier": "Brier score", "agreement": "label agreement"}
+
+
+def headline(found: Drift) -> str:
+    runs, first = found.runs, found.runs[0].run
+    if not found.alerts:
+        return f"No alert: {count(len(found.series), 'measure')} held over {len(runs):,} runs."
+    since = runs[min(alert.runs[0] for alert in found.alerts)].run
+    standing = sum(alert.runs[-1] == len(runs) - 1 for alert in found.alerts)
+    return (
+        f"Drift: {count(len(found.alerts), 'alert')} against {first}, starting at {since}."
+        f" The latest run raises {standing or 'none'}."
+    )
+
+
+def measure_name(measure: Alert | Series) -> str:
+    name = _NAMES.get(measure.measure, measure.measure.replace("_", " "))
+    of = f"{measure.question}: " if measure.question else ""
+    return f"{of}{name} where {measure.slice}" if measure.slice else of + name
+
+
+def drift_page(found: Drift) -> Page:
+    alerts = [
+        [
+            *(measure_name(alert), _value(alert, alert.baseline), _value(alert, alert.value)),
+            *(found.runs[alert.runs[0]].run, f"{len(alert.runs):,} of {len(found.runs) - 1:,}"),
+        ]
+        for alert in found.alerts[:_ALERTS]
+    ]
+    grids = [Grid(["Alert", "baseline", "moved to", "first in", "runs"], alerts), _timeline(found)]
+    return Page(headline(found), found.exit_status, [*_facts(found)], grids, [])
+
+
+def _facts(found: Drift) -> Iterator[tuple[str, str]]:
+    first, notes = found.runs[0], dict[str, list[str]]()
+    yield "Baseline", f"{first.run}: {count(first.cases, 'case')}, {first.model or 'no answers'}"
+    for run in found.runs:
+        if run.changed:
+            layers = (f"model (now {run.model})" if n == "model" else n for n in run.changed)
+            yield "Changed", f"{run.run}: {', '.join(layers)}"
+        for note in run.notes:
+            notes.setdefault(note, []).append(run.run)
+    for note, (run_name, *more) in notes.items():
+        yield "Note", f"{run_name}{f' and {len(more):,} more' if more else ''}: {note}"
+    if len(found.alerts) > _ALERTS:
+        yield "Note", f"{_ALERTS} of the alerts are shown. --json has them all."
+
+
+def _timeline(found: Drift) -> Grid:
+    """The baseline, and the latest runs."""
+    whole = [series for series in found.series if not series.slice]
+    shown = [s for s in whole if s.measure in ("pass_rate", "review_share", "composite")]
+    shown += [s for s in whole if s.measure == "mean"][:_QUESTIONS]
+    rows = [
+        [
+            *(run.run, f"{run.cases:,}"),
+            *(_value(s, p.value) if (p := s.points[place]) else "none" for s in shown),
+            f"{sum(place in alert.runs for alert in found.alerts) or ''}",
+        ]
+        for place, run in enumerate(found.runs)
+        if place == 0 or place >= len(found.runs) - _RUNS
+    ]
+    return Grid(["Run", "cases", *(s.question or measure_name(s) for s in shown), "alerts"], rows)
+
+
+def _value(measure: Alert | Series, value: float) -> str:
+    return f"{value:.3f}" if measure.measure in _NOT_SHARES else f"{value:.1%}"

@@ -1,0 +1,46 @@
+"""An answer, then facts and tables: laid out once, for a terminal or for Markdown."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from typer import style
+
+from regrade.present import markdown
+from regrade.present.text import inert
+
+
+class Grid(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+    """With none, the table is left out."""
+
+
+class Page(NamedTuple):
+    headline: str
+    exit_status: int
+    facts: list[tuple[str, str]]
+    grids: list[Grid]
+    commands: list[tuple[str, str]]
+    """What to run next, after why."""
+
+    def text(self) -> Iterator[str]:
+        colour = {0: "green", 3: "yellow"}.get(self.exit_status, "red")
+        yield style(inert(self.headline), fg=colour, bold=True) + "\n"
+        yield from (style(f"{name:<10}", dim=True) + inert(fact) for name, fact in self.facts)
+        for header, rows in self.grids:
+            cells = [[*map(inert, row)] for row in (header, *rows)]
+            widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+            top, *lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+            if lines:
+                yield from ("", style(top, bold=True), *lines)
+        for why, command in self.commands:
+            yield f"\n{inert(why)}\n  {inert(command)}"
+
+    def markdown(self) -> Iterator[str]:
+        yield f"### {markdown.literal(self.headline)}\n"
+        yield from (f"- **{name}** {markdown.literal(fact)}" for name, fact in self.facts)
+        for header, rows in self.grids:
+            if rows:
+                yield from ("", *markdown.table(header, rows))
+        for why, command in self.commands:
+            yield f"\n{markdown.literal(why)}\n\n    {inert(command)}"
