@@ -80,7 +80,7 @@ def summarise(log: AuditLog) -> Summary:
     worst: list[tuple[int, float, int, str]] = []
     settled = unstable = 0
     for standing in log.index.standings():
-        severity = _settled(log, standing) if tally.labels else standing.worst
+        severity = settled_severity(log, standing)
         counts[severity] += 1
         settled += severity != standing.worst
         if standing.worst != standing.best:
@@ -145,8 +145,8 @@ def worst_of(repeats: Iterable[Result]) -> Result:
     return max(repeats, key=lambda result: (SEVERITY[result.settled], -(result.composite or 0)))
 
 
-def _settled(log: AuditLog, standing: Standing) -> int:
-    if not log.index.labels(standing.case):
+def settled_severity(log: AuditLog, standing: Standing) -> int:
+    if not log.tally.labels or not log.index.labels(standing.case):
         return standing.worst
     return SEVERITY[worst_result(log, standing.case).settled]
 
