@@ -29,6 +29,8 @@ _HOMES = {
     "merge": "engine.merging",
     "replay": "analysis.replay",
     "replay_async": "analysis.replay",
+    "report": "present.report.writing",
+    "review": "present.review.server",
     "rescore": "engine.rescoring",
     "run": "engine.running",
     "run_async": "engine.running",
@@ -61,6 +63,8 @@ if TYPE_CHECKING:
     from regrade.engine.runs import open_run as open_run
     from regrade.engine.summary import Summary as Summary
     from regrade.present.exports import export as export
+    from regrade.present.report.writing import report as report
+    from regrade.present.review.server import review as review
 else:
 
     def __getattr__(name: str) -> Any:

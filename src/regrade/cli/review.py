@@ -1,0 +1,52 @@
+"""The command that serves the review page."""
+
+import signal
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import regrade
+from regrade.cli.flags import RunFolder
+from regrade.present.text import count
+
+CasesMoved = Annotated[
+    list[Path] | None,
+    Option("--cases", metavar="FILE", help="The cases, if they have moved. Repeatable."),
+]
+
+
+def review(
+    run: RunFolder,
+    sample: Annotated[
+        int | None, Option(metavar="N", help="Label N cases drawn at random, not the held ones.")
+    ] = None,
+    blind: Annotated[
+        bool, Option("--blind", help="Hide the grader's answer until the label is given.")
+    ] = False,
+    cases: CasesMoved = None,
+    reviewer: Annotated[str | None, Option(metavar="NAME", help="Who is labelling.")] = None,
+    port: Annotated[int, Option(metavar="N", help="By default, any free port.")] = 0,
+) -> None:
+    """Label the held cases on a local page. Ctrl-C ends it."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with regrade.review(
+        run, sample=sample, blind=blind, cases=cases or (), reviewer=reviewer, port=port
+    ) as server:
+        desk = server.desk
+        with suppress(KeyboardInterrupt):
+            waiting = count(len(desk.queue) - len(desk.done), "case")
+            typer.echo(f"{waiting} to label. Keep this link to yourself. Ctrl-C ends it.", err=True)
+            typer.echo(server.url)
+            if desk.queue and sys.stdin.isatty() and sys.stdout.isatty():
+                import webbrowser
+
+                webbrowser.open(server.single_use_url())
+            while True:
+                time.sleep(3600)
+        labelled = f"{len(desk.done):,} of {count(len(desk.queue), 'case')} labelled."
+        typer.echo(f"\n{labelled} Head {desk.run.log.index.end.head}", err=True)

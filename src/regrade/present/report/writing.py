@@ -1,0 +1,163 @@
+"""`regrade.report`: gathers what the library finds of some runs, and writes it as one page."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from regrade.analysis.calibration import calibrate
+from regrade.analysis.compare import compare
+from regrade.analysis.drift import Drift, Series, drift
+from regrade.analysis.survey import Spread, Survey, spread
+from regrade.audit.reader import AuditLog, log_path
+from regrade.audit.verify import verify
+from regrade.core.errors import DamagedLogError, RegradeError
+from regrade.engine.evidence import Evidence
+from regrade.engine.runs import Run
+from regrade.engine.settings import Folder
+from regrade.present.comparison import comparison_page
+from regrade.present.drift import drift_page, measure_name
+from regrade.present.report import charts
+from regrade.present.report.listing import listing
+from regrade.present.report.paths import paths_in, shortener
+from regrade.present.terminal import headline, role_of
+from regrade.present.web.case import lines_of
+from regrade.present.web.document import render
+from regrade.suite.rules import Lines
+
+MOST_CHARTS = 24
+"""Of one kind. Cases may bring any number of questions of their own."""
+
+
+class _Question(NamedTuple):
+    id: str
+    text: str
+    own: bool
+    role: str
+    harm: bool
+    lines: Lines | None
+    spread: Spread
+
+
+def report(
+    *runs: Folder,
+    out: Folder | None = None,
+    evidence: bool = False,
+    cases: Folder | Sequence[Folder] = (),
+) -> Path:
+    """Write a page on the last run, by default as report.html in its folder.
+
+    Two runs add their comparison, and more their drift. `cases` stand in for the last run's
+    files, when `evidence` is asked for and those have moved.
+    """
+    if not runs:
+        raise RegradeError("Name the run to report on.")
+    if cases and not evidence:
+        raise RegradeError("--cases says where the evidence is. Add --evidence to include it.")
+    folders = [log_path(run).parent for run in runs]
+    path = Path(out or folders[-1] / "report.html")
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise RegradeError(f"--out is {path}. Name a file that ends in .html.")
+    places = [str(form) for folder in folders for form in (folder, folder.resolve())]
+
+    checks = [verify(folder) for folder in folders]
+    if altered := [check.message for check in checks if check.state == "altered"]:
+        # An earlier report at this path would go on saying that all is well.
+        _write(path, "altered", text=shortener(places), messages=altered)
+        raise DamagedLogError("\n".join([*altered, f"{path} says so, and shows no result."]))
+
+    with ExitStack() as opened:
+        *earlier, run = (opened.enter_context(Run(AuditLog(log_path(f)))) for f in folders)
+        survey = Survey(run)
+        starts = [*survey.traffic.starts, *(other.log.start for other in earlier)]
+        text = shortener([*places, *survey.files, *(p for s in starts for p in paths_in(s))])
+        files = [cases] if isinstance(cases, str | os.PathLike) else cases
+        found = opened.enter_context(Evidence(run, files)) if evidence else None
+        _write(
+            path,
+            "report",
+            text=text,
+            checks=checks,
+            evidence=evidence,
+            listed=listing(run, found, text),
+            **_of_run(run, survey),
+            **_of_labels(run, survey),
+            **_of_series([*earlier, run]),
+        )
+    return path
+
+
+def _write(path: Path, template: str, **context: Any) -> None:
+    page = render(
+        f"report/{template}.html",
+        "report/report.js",
+        allow="style-src-attr 'unsafe-inline'",  # The charts' own.
+        charts=charts,
+        most_charts=MOST_CHARTS,
+        **context,
+    )
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page.html, encoding="utf-8", errors="backslashreplace", newline="\n")
+    except OSError as error:
+        raise RegradeError(f"{path}: cannot write: {error.strerror}. Try another --out.") from error
+
+
+def _of_run(run: Run, survey: Survey) -> dict[str, Any]:
+    suite, policy = run.suite, run.suite.policy
+    own = sorted(survey.values.keys() - suite.questions, key=lambda n: (-len(survey.values[n]), n))
+    questions, gates = [], set()
+    for name in [name for name in suite.questions if name in survey.values] + own:
+        asked = run.log.questions(survey.asked[name])
+        rules = suite.rules(asked)
+        gates |= {rules.gates.get(name)}
+        if len(questions) < MOST_CHARTS:
+            questions.append(
+                _Question(
+                    *(name, asked[name].text, name not in suite.questions, role_of(name, rules)),
+                    *(rules.scales[name].harm, lines_of(name, rules)),
+                    spread(survey.values[name], 20),
+                )
+            )
+    # Without weights the composite is the lowest gate, which has bands only if all gates agree.
+    bands = {Lines(policy.fail_below, policy.pass_at)} if policy.weights else gates - {None}
+    return {
+        "run": run,
+        "summary": run.summary,
+        "headline": headline(run.summary),
+        "survey": survey,
+        "stretches": survey.traffic.stretches(),
+        "composites": {v: spread(values, 50).counts for v, values in survey.composites.items()},
+        "bands": bands.pop() if len(bands) == 1 else None,
+        "questions": questions,
+    }
+
+
+def _of_labels(run: Run, survey: Survey) -> dict[str, Any]:
+    try:
+        found = calibrate(run) if survey.labelled else None
+    except RegradeError as error:  # Its labels are unknown words, or were all taken back.
+        return {"calibration": None, "no_calibration": str(error)}
+    page = None
+    return {"calibration": found, "finding": "", "no_calibration": None}
+
+
+def _of_series(runs: list[Run]) -> dict[str, Any]:
+    if len(runs) < 3:
+        page = comparison_page(compare(*runs)) if len(runs) == 2 else None
+        return {"series_page": page, "drift": None}
+    found = drift(*runs)
+    return {
+        "series_page": drift_page(found),
+        "drift": found,
+        "measures": [(measure_name(series), series.points) for series in _charted(found)],
+        "changes": [number for number, run in enumerate(found.runs, 1) if run.changed],
+    }
+
+
+def _charted(found: Drift) -> list[Series]:
+    """The run as a whole, each question's mean, and whatever else raised an alert."""
+    whole = [series for series in found.series if not series.slice]
+    usual = [s for s in whole if s.measure in ("pass_rate", "review_share", "composite", "mean")]
+    return usual + [s for s in whole if s not in usual and any(p and p.alert for p in s.points)]

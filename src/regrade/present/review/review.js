@@ -1,0 +1,124 @@
+
+// The page shows only what the server last sent, and the server answers once the log is written.
+let view = { place: null, size: 0 };
+let chosen = 0;
+let busy = false;
+
+async function call(path, body, saved = "") {
+  // A key pressed while a case is on its way would label a case that nobody has seen.
+  if (busy) return;
+  busy = true;
+  try {
+    const options = body && { method: "POST", body: JSON.stringify(body) };
+    const response = await fetch(path + location.search, options).catch(() => {
+      throw new Error("No answer. Is regrade review still running?");
+    });
+    if (!response.ok) throw new Error(await response.text());
+    show(await response.json());
+    fill($("#saved"), saved);
+    $("#problem").hidden = true;
+  } catch (error) {
+    fill($("#problem"), body && el("b", "Not saved. "), error.message).hidden = false;
+  } finally {
+    busy = false;
+  }
+}
+
+function save(entry, what) {
+  const saved = `✓ Saved: ${view.case}, ${what}`;
+  call(`/cases/${view.place}`, { state_sha256: view.state_sha256, ...entry }, saved);
+}
+
+function show(next) {
+  const moved = next.place !== view.place;
+  const relabelled = next.review?.label !== view.review?.label;
+  view = next;
+  const open = view.place !== null;
+  fill($("#count"), `${view.done.toLocaleString("en")} of ${view.size.toLocaleString("en")} labelled`);
+  Object.assign($("progress"), { max: view.size || 1, value: view.done });
+  $(".desk").hidden = $("#reason").disabled = !open;
+  $("#finished").hidden = open;
+  for (const button of document.querySelectorAll(".actions button")) {
+    button.disabled = !action(button.dataset.key);
+  }
+  for (const label of ["pass", "fail"]) $(`button.${label}`).ariaPressed = view.review?.label === label;
+  if (moved || relabelled) $("#reason").value = view.review?.reason ?? "";
+  if (!open) return;
+
+  const place = el("span.muted", `Case ${(view.place + 1).toLocaleString("en")}`);
+  fill($("#evidence"), el("header", el("h1", view.case), place), drawEvidence(view.evidence));
+  fill($("#grader"), view.verdict ? drawVerdict() : el("p.muted", "The grader's answer is hidden until you label this case."));
+  fill($("#facts"), view.facts && drawFacts(view));
+  if (moved) {
+    chosen = 0;
+    scrollTo(0, 0);
+    $("aside").scrollTo(0, 0);
+  }
+  showAnswers();
+}
+
+function drawVerdict() {
+  const composite = view.composite && el("span.muted", "composite ", el("b", view.composite));
+  const yours = view.review.label && el("span.yours", `You said ${view.review.label}`);
+  return [el("header", badge(view.graded), composite, yours), drawReasons(view, view.questions)];
+}
+
+function showAnswers() {
+  const rows = view.answers.map((answer, n) => {
+    const row = drawAnswer(answer, view.questions);
+    const { id, options } = view.questions[answer[0]];
+    row.ariaCurrent = n === chosen;
+    row.append(el("div.options", options.map(([key, value, wording]) => {
+      const button = el("button", key && el("kbd", key.toUpperCase()), wording);
+      button.ariaPressed = view.review.labels[id] === value;
+      button.onclick = () => {
+        chosen = n;
+        save({ labels: { [id]: value } }, `${id} is ${wording}`);
+      };
+      return button;
+    })));
+    return row;
+  });
+  fill($("#answers"), rows);
+}
+
+function choose(step) {
+  chosen = Math.max(0, Math.min(view.answers.length - 1, chosen + step));
+  showAnswers();
+  $("#answers").children[chosen]?.scrollIntoView({ block: "nearest" });
+}
+
+// What a key does now, if anything.
+function action(key) {
+  const { place, size } = view;
+  const go = (to) => to >= 0 && to < size && (() => call(`/cases/${to}`));
+  if (key === "u") return view.undo && (() => call("/undo", {}, "✓ The last label was taken back"));
+  if (key === "ArrowLeft") return go((place ?? size) - 1);
+  if (place === null) return null;
+  if (key === "ArrowRight") return go(place + 1) || (() => call("/next"));
+  if (key === "r") return () => $("#reason").focus();
+  if (key === "j" || key === "k") return () => choose(key === "j" ? 1 : -1);
+  if (key === "p" || key === "f") {
+    const label = key === "p" ? "pass" : "fail";
+    return () => save({ label, reason: $("#reason").value.trim() || null }, label);
+  }
+  const n = view.questions[view.answers[chosen]?.[0]]?.options.findIndex(([own]) => own === key);
+  return n >= 0 && (() => $("#answers").children[chosen].querySelectorAll("button")[n].click());
+}
+
+addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (event.target === $("#reason")) {
+    if (event.key === "Enter" || event.key === "Escape") event.target.blur();
+    return;
+  }
+  const act = action(event.key.length === 1 ? event.key.toLowerCase() : event.key);
+  if (!act) return;
+  event.preventDefault();
+  if (!event.repeat) act(); // A key that is held down must not label a row of cases.
+});
+
+for (const button of document.querySelectorAll(".actions button")) {
+  button.onclick = (event) => event.detail < 2 && action(button.dataset.key)();
+}
+call("/next");

@@ -1,0 +1,1 @@
+"""What the report and the review page share: the frame, the stylesheet and the view of a case."""

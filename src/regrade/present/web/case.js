@@ -1,0 +1,68 @@
+"use strict";
+// Draws what case.py and evidence.py describe. Users' text only ever becomes text nodes.
+
+const $ = (selector) => document.querySelector(selector);
+
+// These would hide or reorder what a reader sees, so they are spelt out.
+const UNSEEN = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\u{e0000}-\u{e007f}]/gu;
+const spelt = (text) =>
+  text.replace(UNSEEN, (c) => `⟨U+${c.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}⟩`);
+
+function fill(node, ...children) {
+  node.replaceChildren();
+  for (const child of children.flat(2)) {
+    if (child) node.append(typeof child === "string" ? spelt(child) : child);
+  }
+  return node;
+}
+
+function el(spec, ...children) {
+  const [tag, ...classes] = spec.split(".");
+  return fill(Object.assign(document.createElement(tag), { className: classes.join(" ") }), ...children);
+}
+
+const badge = (verdict) => el(`span.badge.${verdict}`, verdict);
+
+const reasonText = ([says, place], questions) =>
+  place === null ? says : `${says} ${questions[place].text}`;
+
+const drawReasons = (view, questions) =>
+  view.reasons.length && el("ul.reasons", view.reasons.map((r) => el("li", reasonText(r, questions))));
+
+const drawFacts = (view) =>
+  el("dl.facts", Object.entries(view.facts).map(([name, text]) => [el("dt", name), el("dd", text)]));
+
+function drawMeter(value, lines) {
+  const meter = el(lines ? "span.meter.lined" : "span.meter");
+  meter.style.setProperty("--value", value);
+  lines?.forEach((line, n) => meter.style.setProperty(["--fail-below", "--pass-at"][n], line));
+  return meter;
+}
+
+function drawAnswer([place, value, said], questions) {
+  const { id, text, role, lines, harm } = questions[place];
+  const notes = value === undefined ? [] : [role, said, harm && value && "value is 1 − harm"];
+  return el(
+    "li.answer",
+    el("b", id),
+    value !== undefined && el("span.value", value && drawMeter(value, lines), value ?? "no value"),
+    el("p", text),
+    el("small", notes.filter(Boolean).join(" · ")),
+  );
+}
+
+function drawNode({ kind, name, parts, text, lines }) {
+  if (kind === "diff") return el("pre.diff", lines.map(([what, line]) => el(`span.${what}`, line)));
+  if (!parts) return el(`pre.${kind}`, text);
+  const side = /^(user|human|customer)/i.test(name) ? "asks" : /^(tool|function)/i.test(name) ? "tool" : "";
+  const spec = kind === "turn" ? `div.turn.${side}` : "div.field";
+  return el(spec, el("h4", name), el("div", parts.map(drawNode)));
+}
+
+function drawEvidence({ problem, sha256, nodes }) {
+  const status = problem
+    ? el("p.notice", el("b", "No evidence to show: "), `${problem}. `,
+        "If the cases have moved, name the graded file with ", el("code", "--cases"), ".")
+    : el("p.confirmed", "✓ The evidence that was graded, confirmed by hash ", el("code", sha256.slice(0, 12)));
+  return el("div.evidence", status, nodes.map(drawNode));
+}

@@ -1,0 +1,62 @@
+"""A page as one document, which may run its own script and load nothing."""
+
+import base64
+import hashlib
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from regrade import __version__
+from regrade.decide.reasons import figure
+from regrade.present.text import count, dollars, duration
+
+_PACKAGE = "regrade.present"
+
+
+class Page(NamedTuple):
+    html: str
+    policy: str
+    """Its Content-Security-Policy."""
+
+
+def render(
+    template: str, script: str, *, allow: str, text: Callable[[str], str] = str, **context: Any
+) -> Page:
+    """`allow` adds to the policy, and every plain string passes through `text` on its way in."""
+    style, code = _read("web/style.css"), _read("web/case.js") + _read(script)
+    policy = (
+        f"default-src 'none'; script-src {_hash(code)}; style-src {_hash(style)}; img-src data:;"
+        f" base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; {allow}"
+    )
+    environment = Environment(
+        loader=PackageLoader(_PACKAGE, ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: text(value) if type(value) is str else value,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    environment.filters |= {
+        "counted": count,
+        "dollars": dollars,
+        "duration": duration,
+        "figure": figure,
+        "number": "{:,.0f}".format,
+        "percent": "{:.1%}".format,
+    }
+    html = environment.get_template(template).render(
+        context, style=Markup(style), script=Markup(code), policy=policy, version=__version__
+    )
+    return Page(html, policy)
+
+
+def _read(name: str) -> str:
+    return files(_PACKAGE).joinpath(name).read_text(encoding="utf-8")
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
