@@ -118,7 +118,7 @@ def _banded(
         failed = composite < policy.fail_below
         side, line = ("fail", policy.fail_below) if failed else ("pass", policy.pass_at)
         shown = figure(composite) if round(composite, 3) < line else composite
-        low = [name for name in rules.weights if values.get(name, 1) < policy.pass_at]
+        low = [name for name in rules.weights if name in values and values[name] < policy.pass_at]
         low.sort(key=lambda name: (values[name] - 1) * rules.weights[name])
         reasons = about([*dict.fromkeys(low[:3] + undecided)], case, rules, values)
         reasons += [
