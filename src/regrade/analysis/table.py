@@ -12,7 +12,7 @@ import numpy as np
 
 from regrade.core.canonical import sha256
 from regrade.core.question import Question
-from regrade.core.result import SEVERITY, Result, Verdict
+from regrade.core.result import OUTCOME_TAG, SAMPLE_TAG, SEVERITY, Result, Verdict
 from regrade.decide.labelled import as_outcome, worth
 from regrade.decide.values import deciding_part, parts_by_question
 from regrade.engine.runs import Run
@@ -23,8 +23,6 @@ from regrade.suite.schema import Suite
 PASS, FAIL, UNGRADED = (SEVERITY[v] for v in (Verdict.PASS, Verdict.FAIL, Verdict.UNGRADED))
 CODES: dict[str | None, int] = {"pass": 1, "fail": 0, None: -1}
 """How `label` and `outcome` are stored."""
-SAMPLE_TAG, OUTCOME_TAG = "label_sample", "label_outcome"
-"""Where a cases file keeps how a label was chosen, and the real outcome."""
 DEVELOPMENT, CALIBRATION, TEST = range(3)
 
 
@@ -169,7 +167,7 @@ def tabulate(results: Iterable[Result], suite: Suite) -> Table:
             tags[tag].add(row, 1)
         patterns[tuple(decision.missing)].add(row, 1)
         if facts.labels or review.labels:
-            own.add(row, result, rules, first=first)
+            own.add(row, result, rules, questions, first=first)
 
     case, repeat, in_group, verdict, label, outcomes, reviewed = np.reshape(whole, (-1, 7)).T.copy()
     queue = tags.get((SAMPLE_TAG, "queue"), Column()).dense(len(case)) == 1
@@ -196,7 +194,9 @@ class _OwnLabels:
         self.picks = defaultdict[str, list[tuple[int, int, int]]](list)
         self.unknown = Counter[str]()
 
-    def add(self, row: int, result: Result, rules: Rules, *, first: bool) -> None:
+    def add(
+        self, row: int, result: Result, rules: Rules, asked: dict[str, Asked], *, first: bool
+    ) -> None:
         measurement = result.measurement
         if measurement.problem is not None:
             return
@@ -212,7 +212,8 @@ class _OwnLabels:
             if scale is not None:
                 self.worths[name].add(row, worth(outcome, scale))
             options = () if name in measurement.gaps else question.outcomes
-            if options and (parts := parts_by_question(measurement).get(name)):
+            alike = options == asked[name].question.outcomes  # Cases may reuse an id.
+            if options and alike and (parts := parts_by_question(measurement).get(name)):
                 answer = deciding_part(name, parts, measurement, rules).answers[name]
                 chances = [answer["probabilities"].get(option, 0) for option in options]
                 picked = chances.index(max(chances))

@@ -8,6 +8,8 @@ from regrade.core.question import Questions
 from regrade.core.request import Answer
 
 Label = Literal["pass", "fail"]
+SAMPLE_TAG, OUTCOME_TAG = "label_sample", "label_outcome"
+"""Where a cases file keeps how a label was chosen, and the real outcome."""
 
 
 class Verdict(StrEnum):

@@ -49,7 +49,7 @@ def result_row(result: Result, rules: Rules, policy: dict[str, Any]) -> dict[str
 def applied_policy(rules: Rules) -> dict[str, Any]:
     """The lines and weights as they fell on one case's questions."""
     spelt_out = {"gates", "vetoes", "weights", "claim", "min_pass_rate", "max_ungraded"}
-    return rules.policy.model_dump(exclude=spelt_out) | {
+    return rules.policy.model_dump(exclude=spelt_out | {"weight_bounds"}) | {
         "gates": {name: lines._asdict() for name, lines in rules.gates.items()},
         "vetoes": {name: {"review_at": line} for name, line in rules.vetoes.items()},
         "weights": rules.weights,

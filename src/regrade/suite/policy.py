@@ -92,6 +92,9 @@ class Policy(Table):
     weights: dict[str, Annotated[float, Field(ge=0, le=1e9)]] = Field(
         {}, description="Normalised. A pattern's weight is split evenly over its matches."
     )
+    weight_bounds: dict[str, Annotated[list[Share], Field(min_length=2, max_length=2)]] = Field(
+        default_factory=dict
+    )
     values: dict[str, Value] = Field({}, description="How answers become values.")
     missing: dict[str, Missing] = Field({}, description="For questions that do not apply.")
     observe: Names = Field([], description="Questions that are recorded and decide nothing.")
@@ -105,6 +108,14 @@ class Policy(Table):
         _check_order(self.fail_below, self.pass_at)
         if self.weights and not any(self.weights.values()):
             raise KeyedError("weights", "they sum to zero. Give at least one a weight above 0")
+        for key, (low, high) in self.weight_bounds.items():
+            if key not in self.weights or low > high:
+                raise KeyedError(
+                    f"weight_bounds.{key}", "give [lowest, highest] for a key of policy.weights"
+                )
+        bounds = [self.weight_bounds.get(key, (0, 1)) for key in self.weights]
+        if bounds and not sum(b[0] for b in bounds) - 1e-9 <= 1 <= sum(b[1] for b in bounds) + 1e-9:
+            raise KeyedError("weight_bounds", "no weights within them sum to 1. Widen them")
         return self
 
     def named(self) -> Iterator[tuple[str, str]]:

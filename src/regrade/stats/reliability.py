@@ -1,0 +1,56 @@
+"""Whether a value of 0.8 turns out right eight times in ten."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from regrade.stats.intervals import TAIL, Floats, Ints, variance
+
+_DRAWS = 400
+
+
+@dataclass(frozen=True)
+class Point:
+    value: float
+    observed: float
+    """The share labelled pass at this value, by isotonic regression (CORP)."""
+    low: float
+    high: float
+    """The band in which a perfect judge's curve would lie, 95% of the time at each value."""
+    results: int
+
+
+def reliability(values: Floats, truths: Floats, groups: Ints) -> list[Point]:
+    """One point for each hundredth that has values."""
+    _, bins, counts = np.unique(values.round(2), return_inverse=True, return_counts=True)
+    if not len(counts):
+        return []
+    centres = np.bincount(bins, values) / counts
+    curve = isotonic_regression(np.bincount(bins, truths) / counts, weights=counts).x
+
+    # A perfect judge is drawn only as many independent answers as these are worth.
+    errors = truths - values
+    errors -= errors.mean()
+    apart = float(errors @ errors)
+    alike = variance(errors, groups) / apart if apart > 1e-12 else len(values)
+    size = max(len(np.unique(groups)), round(len(values) / max(alike, 1)))
+    random = np.random.default_rng(0)
+    drawn = random.multinomial(size, counts / len(values), _DRAWS)
+    perfect = [
+        np.interp(
+            centres, centres[n > 0], isotonic_regression(k[n > 0] / n[n > 0], weights=n[n > 0]).x
+        )
+        for n, k in zip(drawn, random.binomial(drawn, centres.clip(0, 1)), strict=True)
+    ]
+    low, high = np.quantile(perfect, [TAIL, 1 - TAIL], axis=0)
+    columns = (column.tolist() for column in (centres, curve, low, high, counts))
+    return [Point(*point) for point in zip(*columns, strict=True)]
+
+
+def calibration_error(values: Floats, truths: Floats) -> float:
+    """The mean gap between confidence in the likelier side and its accuracy, in ten bins."""
+    confidence = np.maximum(values, 1 - values).round(12)
+    right = np.where(values > 0.5, truths, 1 - truths)
+    bins = np.minimum(confidence * 10 + 1e-9, 9).astype(int)
+    return float(np.abs(np.bincount(bins, right - confidence)).sum() / len(values))
