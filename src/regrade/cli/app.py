@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import regrade
-from regrade.cli import grade, merge, read, report, review, upgrade
+from regrade.cli import calibrate, grade, label, merge, read, report, review, upgrade
 from regrade.core.errors import RegradeError
 from regrade.present.text import inert
 
@@ -27,6 +27,8 @@ for command in (
     read.show,
     read.export,
     read.verify,
+    label.label,
+    calibrate.calibrate,
     report.report,
     review.review,
     upgrade.replay,

@@ -85,8 +85,8 @@ def label(
     )
 
 
-def undo_label(run: Folder, case: str) -> Review:
-    """Take back a case's latest label record, by a new record. Returns what then stands."""
+def undo_label(run: Folder, case: str) -> Labelled:
+    """Take back a case's latest label record, by a new record. It can be repeated."""
     with LogWriter(log_path(run).parent) as log:
         result = next(map(log.result, log.index.results_of(case)), None)
         standing = _standing(log, result) if result else []
@@ -96,7 +96,7 @@ def undo_label(run: Folder, case: str) -> Review:
         labels = dict.fromkeys(result.review.labels) | earlier.labels
         restored = earlier._replace(labels=labels)._asdict()
         log.add_label(case, result.state_sha256, **restored, undone=now())
-    return earlier
+    return Labelled(1, 0, 0, 0, 0, log.chain.end.head)
 
 
 def _changes(entry: Entry, before: Review, *, queue: bool) -> Record:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from regrade.core.errors import RegradeError
 from regrade.engine.runs import Run, open_run
 from regrade.engine.settings import Folder
+from regrade.present.cases import labelled_cases
 from regrade.present.github import markdown
 from regrade.present.jsonl import jsonl
 from regrade.present.junit import junit
@@ -20,6 +21,7 @@ FORMATS = {
     "csv": _utf8(spreadsheet),
     "junit": _utf8(junit),
     "markdown": _utf8(markdown),
+    "cases": labelled_cases,
 }
 
 

@@ -1,0 +1,65 @@
+"""The command that measures a run against its labels."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+import regrade
+from regrade.cli.flags import Json, RunFolder
+from regrade.cli.output import print_json, print_lines
+from regrade.core.errors import RegradeError
+
+
+def calibrate(
+    run: RunFolder,
+    false_pass: Annotated[
+        float, Option(metavar="RATE", help="The target share of failures that may pass.")
+    ] = 0.05,
+    fit: Annotated[bool, Option("--fit", help="Propose weights and lines, as a diff.")] = False,
+    false_fail: Annotated[
+        float | None,
+        Option(metavar="RATE", help="With --fit: the share of good cases that may fail. [0.05]"),
+    ] = None,
+    lines_only: Annotated[
+        bool, Option("--lines-only", help="With --fit: keep the weights.")
+    ] = False,
+    write: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="With --fit: save it, to a new file or the run's own suite."),
+    ] = None,
+    guard: Annotated[
+        Path | None, Option(metavar="SUITE", help="Exit 1 if this suite does worse on the labels.")
+    ] = None,
+    margin: Annotated[
+        float | None, Option(metavar="RATE", help="With --guard: how much worse it may do. [0]")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Measure a run against its labels, fit its policy, or guard a change. Sends nothing."""
+    if not fit and (write or lines_only or false_fail is not None):
+        raise RegradeError("--write, --lines-only and --false-fail go with --fit.")
+    if fit if guard else margin is not None:
+        raise RegradeError("--margin goes with --guard, and --guard does not go with --fit.")
+    from regrade.present.calibration import calibration_lines, fit_lines, guard_lines
+
+    status = 0
+    if guard:
+        checked = regrade.guard(run, guard, margin=margin or 0)
+        data, lines, status = checked.to_dict(), guard_lines(checked), checked.exit_status
+    elif fit:
+        false_fail = 0.05 if false_fail is None else false_fail
+        fitted = regrade.fit(
+            run, false_pass=false_pass, false_fail=false_fail, lines_only=lines_only
+        )
+        if write:
+            fitted.write(write)
+        data, lines = fitted.to_dict(), fit_lines(fitted, write)
+    else:
+        found = regrade.calibrate(run, false_pass=false_pass)
+        data, lines = found.to_dict(), calibration_lines(found)
+    if json:
+        print_json(data)
+    else:
+        print_lines(lines)
+    raise Exit(status)

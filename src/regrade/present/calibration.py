@@ -1,0 +1,221 @@
+"""A calibration, a fit and a guard, for a person at a terminal. Each ends in a decision."""
+
+from collections.abc import Iterator, Sequence
+
+from typer import style
+
+from regrade.analysis.ablation import Ablation
+from regrade.analysis.accuracy import FEWEST_GROUPS, Accuracy
+from regrade.analysis.calibration import Calibration
+from regrade.analysis.fitting import Fit
+from regrade.analysis.guard import Guard
+from regrade.analysis.sampling import RANDOM_SAMPLE
+from regrade.decide.reasons import figure
+from regrade.present.text import count, inert
+from regrade.stats.intervals import Estimate
+
+_SHOWN = 5
+_ALIKE = 0.9
+_RATES = {
+    "false_pass": ("False passes", "of those labelled fail"),
+    "false_fail": ("False fails", "of those labelled pass"),
+    "review_share": ("Held", "of all, for a person"),
+    "agreement": ("Agreement", "of those not held"),
+}
+
+
+def percent(estimate: Estimate | None) -> str:
+    return "no data" if estimate is None else "{:.1%} ({:.1%} to {:.1%})".format(*estimate)
+
+
+def decimal(estimate: Estimate | None) -> str:
+    return "no data" if estimate is None else "{:.3f} ({:.3f} to {:.3f})".format(*estimate)
+
+
+def decision(found: Calibration) -> str:
+    """What to do next, in words that stand by themselves."""
+    conclusion, rule = found.conclusion, found.composite
+    target = f"{conclusion.target * 100:g}%"
+    seen = f"{conclusion.passed:,} of {count(conclusion.failures, 'independent failure')} passed"
+    more = f"Label at least {count(conclusion.more_failures or 0, 'more failure')}"
+    held = f"{rule.review_share.value:.0%}" if rule.review_share else "none"
+    return {
+        "under": f"Fit to block: on these labels false passes are under {target}, at 95%"
+        f" confidence ({seen}), and {held} of cases go to a person.",
+        "over": f"Keep it advisory: false passes are over {target} ({seen})."
+        " `regrade calibrate --fit` looks for lines that hold.",
+        "unproven": f"Cannot tell whether false passes are under {target}: {seen}. {more}, each of"
+        " a new group, or let `regrade calibrate --fit` propose stricter lines.",
+        "too_few": f"Too few labels to trust any figure here: that takes {FEWEST_GROUPS} groups"
+        f" with both labels among them. To show false passes under {target}: {more.lower()}.",
+        "biased": f"Cannot tell: the labelled cases are not like the run's. {RANDOM_SAMPLE}",
+    }[conclusion.finding]
+
+
+def calibration_lines(found: Calibration) -> Iterator[str]:
+    rule = found.composite
+    repeats = f" x {found.repeats} repeats" if found.repeats > 1 else ""
+    yield inert(
+        f"{found.run}: {count(found.cases, 'case')}{repeats}, model {found.model}."
+        f" Labelled: {found.labels['pass']:,} pass and {found.labels['fail']:,} fail, in"
+        f" {count(rule.groups, 'group')}."
+    )
+    yield from _section(
+        "The whole rule",
+        [("", "graded pass", "held", "graded fail")]
+        + [(f"Labelled {k}", *(f"{n:,}" for n in v.values())) for k, v in rule.confusion.items()],
+    )
+    rates = [(name, percent(getattr(rule, key)), of) for key, (name, of) in _RATES.items()]
+    scores = {"Kappa": rule.kappa, "AUC": rule.auc, "Brier score": rule.brier}
+    yield from _section("", rates + [(name, decimal(score), "") for name, score in scores.items()])
+    yield from _section(
+        "Questions",
+        [("", "labels", "AUC", "Brier", "false passes", "held")]
+        + [
+            (
+                name,
+                f"{q.cases:,} {q.against}",
+                decimal(q.auc),
+                f"{q.brier.value:.3f}" if q.brier else "",
+                percent(q.false_pass),
+                f"{q.review_share.value:.1%}" if q.review_share else "",
+            )
+            for name, q in found.questions.items()
+        ],
+    )
+    if found.ablation:
+        yield from _ablation_lines(found.ablation)
+    if found.disagreements:
+        yield from _section(
+            "Worst disagreements",
+            [
+                (
+                    each.case,
+                    f"labelled {each.label}, graded {each.verdict}",
+                    "" if each.composite is None else figure(each.composite),
+                    each.reason or "",
+                )
+                for each in found.disagreements
+            ],
+        )
+    yield from _notes([*_findings(found), *found.notes])
+    yield _closing(decision(found), good=found.conclusion.finding == "under")
+
+
+def fit_lines(fit: Fit, written: object = None) -> Iterator[str]:
+    colours = {"+": "green", "-": "red"}
+    yield style("Proposal", bold=True)
+    for line in fit.diff.splitlines()[2:] or [" No change."]:
+        yield (
+            style(f"  {line[0]} {inert(line[1:])}", fg=colours.get(line[0]))
+            if line[0] != "@"
+            else "  ..."
+        )
+    yield from _compared(f"On the test part: {count(fit.after.cases, 'labelled case')}", fit)
+    few = "The test part is too small to say much." if fit.after.groups < FEWEST_GROUPS else ""
+    kept = f"Written to {written}." if written else "Nothing is written without --write FILE."
+    yield from _notes([*fit.notes, *filter(None, [few]), kept])
+    if (proof := fit.certificate) is None:
+        return
+    target = f"{proof.target * 100:g}%"
+    seen = f"{proof.passed:,} of {count(proof.failures, 'independent failure')} passed"
+    if proof.certified:
+        idle = not any(by_verdict["pass"] for by_verdict in fit.after.confusion.values())
+        said = f"Certified: false passes are under {target}, at 95% confidence ({seen})."
+        said += " But no test case passes either, so improve the questions." * idle
+    elif proof.more_failures is None:
+        said = (
+            f"Cannot certify {target}: too many failures pass even the strictest line ({seen})."
+            " Improve the questions, or check those labels."
+        )
+    else:
+        said = (
+            f"Cannot certify {target} ({seen} in the calibration part): label about"
+            f" {count(proof.more_failures, 'more failure')}, each of a new group, from a random"
+            " sample. Until then the proposal is only a best estimate."
+        )
+    yield _closing(said, good=proof.certified and not idle)
+
+
+def guard_lines(guard: Guard) -> Iterator[str]:
+    yield from _compared(f"On {count(guard.before.cases, 'labelled case')}", guard)
+    if cases := guard.new_false_passes:
+        named = inert(", ".join(cases[:_SHOWN]))
+        yield f"  Newly let through: {count(len(cases), 'case')}, such as {named}"
+    yield from _notes(guard.notes)
+    verdict = " ".join(["Refused:", *guard.objections]) if guard.objections else "Accepted."
+    margin = f" The margin is {guard.margin * 100:g} points."
+    yield _closing(verdict + margin, good=not guard.objections)
+
+
+def _compared(title: str, both: Fit | Guard) -> Iterator[str]:
+    sides: tuple[Accuracy, Accuracy] = (both.before, both.after)
+    rows = [(name, *(percent(getattr(s, key)) for s in sides)) for key, (name, _) in _RATES.items()]
+    return _section(
+        title, [("", "before", "after"), *rows, ("AUC", *(decimal(s.auc) for s in sides))]
+    )
+
+
+def _ablation_lines(found: Ablation) -> Iterator[str]:
+    parts = [v for v in found.variants if v.kind in ("alone", "without")]
+    shown = [v for v in found.variants if v not in parts] + parts * (len(parts) <= 2 * _SHOWN)
+    rows = [
+        (
+            f"{v.kind} {v.name}" if v in parts else v.name,
+            f"{v.auc.value:.3f}" if v.auc else "",
+            "{:+.3f} ({:+.3f} to {:+.3f})".format(*v.gain) * (v.kind != "composite"),
+        )
+        for v in shown
+    ]
+    title = f"Is the composite worth it? On {count(found.cases, 'held-out case')}"
+    yield from _section(title, [("", "AUC", "against the composite"), *rows])
+    answer = {
+        True: "Yes: it ranks cases better than",
+        False: "No: it ranks cases no better than",
+        None: "These labels cannot tell it from",
+    }[found.worth_it]
+    yield f"  {answer} the best single question, {inert(found.best_single)}."
+
+
+def _findings(found: Calibration) -> Iterator[str]:
+    """Only what stands out. The JSON has every slice, pair and curve."""
+    questions, overall = found.questions, found.composite.false_pass
+    if borrowed := [name for name, q in questions.items() if q.against == "case" and q.cases]:
+        yield f"Measured against the case's label, for want of their own: {', '.join(borrowed)}."
+    for name, question in questions.items():
+        if picks := question.outcomes:
+            yield f"{name} picks the labelled outcome in {percent(picks.agreement)}."
+    if constant := [name for name, question in questions.items() if question.constant]:
+        yield f"Nearly the same value for every case: {', '.join(constant)}."
+    for pair in found.correlations[:_SHOWN]:
+        if abs(pair.pearson) >= _ALIKE and found.cases >= FEWEST_GROUPS:
+            yield f"{pair.first} and {pair.second} move together (r = {pair.pearson:.2f})."
+    worse = [
+        s for s in found.slices if s.false_pass and overall and s.false_pass.low > overall.value
+    ]
+    for each in worse[:_SHOWN]:
+        yield f"More false passes in the slice {each.name}: {percent(each.false_pass)}."
+    if noise := found.noise:
+        yield f"A repeat changes the verdict in {percent(noise.flip_rate)}."
+    if later := found.outcomes:
+        yield (
+            f"Against {count(later.cases, 'real outcome')}: AUC {decimal(later.auc)}, false passes"
+            f" {percent(later.false_pass)}."
+        )
+
+
+def _section(title: str, rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    cells = [[*map(inert, row)] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    yield title and "\n" + style(title, bold=True)
+    for row in cells:
+        yield ("  " + "  ".join(map(str.ljust, row, widths))).rstrip()
+
+
+def _notes(notes: list[str]) -> Iterator[str]:
+    yield "\n" + style("Notes", bold=True)
+    yield from (f"  {inert(note)}" for note in ["Brackets are 95% intervals.", *notes])
+
+
+def _closing(text: str, *, good: bool) -> str:
+    return "\n" + style(inert(text), fg="green" if good else "yellow", bold=True)
