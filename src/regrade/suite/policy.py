@@ -93,7 +93,7 @@ class Policy(Table):
         {}, description="Normalised. A pattern's weight is split evenly over its matches."
     )
     weight_bounds: dict[str, Annotated[list[Share], Field(min_length=2, max_length=2)]] = Field(
-        default_factory=dict
+        {}, description="The lowest and highest share that fitting may give to a weight."
     )
     values: dict[str, Value] = Field({}, description="How answers become values.")
     missing: dict[str, Missing] = Field({}, description="For questions that do not apply.")
