@@ -1,0 +1,106 @@
+import pytest
+from samples import cases, exported, suite
+
+import regrade
+
+QUESTIONS = suite()["questions"]
+
+
+@pytest.fixture
+def base(judge, grade):
+    """Three cases that pass, wait and fail."""
+    judge.answer = lambda asked: (0.95, 0.8, 0.3)[int(asked.state["reply"][-2])]
+    return grade(cases(3))
+
+
+def test_another_policy_lists_what_changes_and_sends_nothing(judge, base, tmp_path):
+    before = (base.folder / "audit.jsonl").read_bytes()
+    rescored = regrade.rescore(base, suite(policy={"pass_at": 0.8}), out=tmp_path / "new")
+    assert rescored.changes == [("c1", 0, "review", "pass")]
+    assert (len(judge.received), rescored.run.summary.cost_usd) == (3, 0)
+    assert regrade.verify(rescored.run).exit_status == 0
+    assert (base.folder / "audit.jsonl").read_bytes() == before
+
+
+def test_rescoring_gives_what_a_fresh_run_would_even_in_parts(judge, grade, tmp_path):
+    judge.max_state_tokens = 600
+    judge.answer = lambda asked: len(str(asked.state) + asked.id) % 10 / 10
+    questions = {name: question | {"combine": "all"} for name, question in QUESTIONS.items()}
+    rows = [
+        *cases(2),
+        {"id": "long", "state": "\n".join(f"Line {n} of many." for n in range(300))},
+        {"id": "checked", "state": "x", "checks": {"built": False}},
+        {"id": "guarded", "state": "y", "paths": ["auth/a.py"]},
+        {"id": "empty", "state": ""},
+    ]
+    policy = {"weights": {"helpful": 2, "polite": 1}, "sensitive_paths": "auth/"}
+    new = suite(questions=questions, policy=policy)
+    rescored = regrade.rescore(grade(rows, suite(questions=questions)), new, out=tmp_path / "new")
+    assert [r.decision for r in rescored.run] == [r.decision for r in grade(rows, new, "fresh")]
+
+
+def test_a_reworded_question_is_named_as_unanswered_and_nothing_passes(base, tmp_path):
+    reworded = QUESTIONS | {"polite": {"type": "noul", "instructions": "It is kind."}}
+    rescored = regrade.rescore(base, suite(questions=reworded), out=tmp_path / "new")
+    assert rescored.unanswered == {"polite": 3}
+    assert [result.verdict for result in rescored.run] == ["ungraded", "ungraded", "fail"]
+
+
+def test_a_renamed_question_keeps_its_answers(base, tmp_path):
+    renamed = suite(questions={"useful": QUESTIONS["helpful"]})
+    rescored = regrade.rescore(base, renamed, out=tmp_path / "new")
+    assert [result.values for result in rescored.run] == [{"useful": v} for v in (0.95, 0.8, 0.3)]
+
+
+@pytest.mark.parametrize(
+    ("tables", "layer"),
+    [
+        ({"policy": {"pass_at": 0.8}}, "thresholds"),
+        ({"policy": {"weights": {"*": 1}}}, "weights"),
+        ({"policy": {"values": {"polite": {"harm": True}}}}, "transforms"),
+        ({"questions": {"helpful": QUESTIONS["helpful"]}}, "questions"),
+        ({"questions": {n: q | {"combine": "all"} for n, q in QUESTIONS.items()}}, "projection"),
+    ],
+)
+def test_an_edit_moves_the_hash_of_its_own_layer_alone(base, tmp_path, tables, layer):
+    new = regrade.rescore(base, suite(**tables), out=tmp_path / "new").run
+    before, after = (exported(run)[0]["policy"]["layers"] for run in (base, new))
+    assert [name for name in before if before[name] != after[name]] == [layer]
+    assert before["model"] == "jev-1.14.0"
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        ({"state": {"reply": "state.reply"}}, "--reuse"),
+        ({"policy": {"weights": {"polit": 1}}}, 'Did you mean "polite"'),
+    ],
+)
+def test_a_suite_that_the_stored_answers_cannot_serve_is_refused(base, tmp_path, tables, message):
+    with pytest.raises(regrade.RegradeError, match=message):
+        regrade.rescore(base, suite(**tables), out=tmp_path / "new")
+
+
+def test_a_run_is_never_rescored_into_itself(base):
+    with pytest.raises(regrade.RegradeError, match="new --out"):
+        regrade.rescore(base, suite(), out=base.folder)
+
+
+def test_an_unfinished_run_stays_unfinished(judge, grade, tmp_path):
+    judge.fail_next(None, "401")
+    stopped = grade(cases(3), concurrency=1)
+    assert regrade.rescore(stopped, suite(), out=tmp_path / "new").run.summary.exit_status == 4
+
+
+@pytest.mark.parametrize(
+    ("policy", "status"),
+    [
+        ({"min_pass_rate": 0.5}, 4),
+        ({"min_pass_rate": 0.5, "max_ungraded": 1}, 0),
+        ({"min_pass_rate": 0.6, "max_ungraded": 1}, 1),
+    ],
+)
+def test_a_nightly_rate_counts_the_ungraded_against_it(judge, grade, tmp_path, policy, status):
+    judge.fail_next("firewall")
+    run = regrade.rescore(grade(cases(2)), suite(policy=policy), out=tmp_path / "new").run
+    assert run.summary.exit_status == status

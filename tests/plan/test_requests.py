@@ -1,0 +1,129 @@
+"""Projection and splitting, from a case to what the judge receives."""
+
+import pytest
+from samples import exported
+
+import regrade
+
+
+def noul(text="It holds.", **keys):
+    return {"type": "noul", "instructions": text} | keys
+
+
+def diff(path, hunks=1):
+    lines = "+value = compute(value)\n" * 20
+    own = (f"@@ -{n},0 +{n},21 @@\n+# {path} step {n}.\n{lines}" for n in range(hunks))
+    return f"--- a/{path}\n+++ b/{path}\n" + "".join(own)
+
+
+def sent(judge):
+    return {tuple(seen.questions): seen.state for seen in judge.answered}
+
+
+BY_EVIDENCE = {"questions": {"a": noul("A", evidence="left"), "b": noul("B", evidence="right")}}
+LONG = {"state": {"task": "Do it.", "diff": diff("a.py", 30) + diff("b.py", 2) + diff("c.py", 2)}}
+
+
+def test_only_the_named_fields_are_sent_in_the_suites_order(judge, grade):
+    suite = {"state": {"z": "out.text", "a": "turns[*].say"}, "questions": {"q": noul()}}
+    grade([{"turns": [{"say": "Hi", "key": 1}], "out": {"text": "Yes"}, "label": "pass"}], suite)
+    assert b'"state":{"z":"Yes","a":["Hi"]}' in judge.received[0].body
+
+
+def test_a_case_that_fits_is_one_request(judge, grade):
+    state = {"left": "x", "right": "y"}
+    grade([{"state": state}], BY_EVIDENCE)
+    assert sent(judge) == {("a", "b"): state}
+
+
+def test_a_case_that_does_not_fit_is_grouped_by_evidence(judge, grade):
+    left, right = "left side " * 9_000, "right side " * 9_000
+    [result] = grade([{"state": {"left": left, "right": right}}], BY_EVIDENCE)
+    assert sent(judge) == {("a",): {"left": left}, ("b",): {"right": right}}
+    assert (result.verdict, len(judge.received)) == ("pass", 2)
+
+
+def test_a_question_about_some_paths_gets_those_files_and_all_other_evidence(judge, grade):
+    state = {"spec": f"Do as here:\n{diff('x.md')}", "diff": diff("db/a.sql") + diff("b.py")}
+    own = {"sql": noul("SQL", paths="*.sql"), "css": noul("CSS", paths="*.css")}
+    [result] = grade([{"state": state, "questions": own}], {"questions": {"all": noul()}})
+    assert sent(judge) == {("all",): state, ("sql",): state | {"diff": diff("db/a.sql")}}
+    assert result.measurement.gaps["css"].absence == "not_applicable"
+
+
+@pytest.mark.parametrize(
+    ("combine", "policy", "value"),
+    [
+        ("all", {}, 0.1),
+        ("any", {}, 0.9),
+        ("any", {"vetoes": {"q": {"review_at": 0.5}}}, 0.1),
+        ("all", {"values": {"q": {"harm": True}}}, 0.9),
+    ],
+)
+def test_all_takes_the_least_probability_and_any_the_greatest(judge, grade, combine, policy, value):
+    judge.max_state_tokens = 2_000
+    judge.answer = lambda asked: 0.1 if "a.py step 17." in asked.state["diff"] else 0.9
+    [result] = grade([LONG], {"questions": {"q": noul(combine=combine)}, "policy": policy})
+    assert result.values == {"q": value}
+
+
+@pytest.mark.parametrize("combine", ["all", "any"])
+def test_no_part_cancels_the_veto_on_a_choice(judge, grade, combine):
+    judge.max_state_tokens = 2_000
+    judge.answer = lambda asked: "bad" if "a.py step 17." in asked.state["diff"] else "good"
+    question = {"type": "choice", "criteria": {"good": "", "bad": ""}, "combine": combine}
+    policy = {"values": {"q": {"accept": "good"}}, "vetoes": {"q": {"review_at": 0.5}}}
+    [result] = grade([LONG], {"questions": {"q": question}, "policy": policy})
+    assert result.verdict == "review"
+
+
+def test_what_the_judge_calls_too_long_is_split_again_and_each_part_is_recorded(judge, grade):
+    judge.max_state_tokens = 1_000
+    judge.answer = lambda asked: 0.2 if "a.py step 17." in asked.state["diff"] else 0.9
+    run = grade([LONG | {"questions": {"own": noul(combine="all")}}], {"name": "own"})
+    [row] = exported(run)
+    parts = row["answers"]["own"]["parts"]
+    assert judge.statuses[400] > 2
+    assert len({part["part"] for part in parts}) == len(judge.answered)
+    assert all(seen.state["task"] == "Do it." for seen in judge.answered)
+    assert sum(seen.state["diff"].count(" step ") for seen in judge.answered) == 34
+    [low] = [part["part"] for part in parts if part["noul"] == 0.2]
+    assert row["reasons"] == [f"Noul own: 0.20 in {low}. It holds."]
+    assert regrade.verify(run).exit_status == 0
+
+
+def test_a_trace_is_split_between_turns(judge, grade):
+    judge.max_state_tokens = 1_000
+    turns = [{"role": "user", "content": f"Turn {n}. " + "word " * 200} for n in range(20)]
+    grade([{"state": turns}], {"questions": {"q": noul(combine="all")}})
+    assert sorted((t for seen in judge.answered for t in seen.state), key=turns.index) == turns
+
+
+def test_without_a_rule_nothing_is_cut_and_the_message_says_what_to_add(judge, grade):
+    judge.max_state_tokens = 2_000
+    [result] = grade([LONG], {"questions": {"whole": noul("W"), "parts": noul(combine="all")}})
+    assert (result.verdict, [*result.values]) == ("ungraded", ["parts"])
+    assert 'combine = "all" or "any"' in result.reasons[0]
+    assert all(s.state == LONG["state"] for s in judge.received if "whole" in s.questions)
+
+
+@pytest.mark.parametrize("combine", ["all", "any"])
+def test_a_lost_part_leaves_the_case_ungraded(judge, grade, combine):
+    judge.max_state_tokens = 2_000
+    judge.script = lambda s: "firewall" if s.tokens < 2_000 and "c.py" in s.state["diff"] else None
+    [result] = grade([LONG], {"questions": {"q": noul(combine=combine)}})
+    assert judge.answered
+    assert (result.verdict, result.values) == ("ungraded", {})
+
+
+def test_evidence_with_no_boundary_is_ungraded(judge, grade):
+    [result] = grade([{"state": "7" * 400_000}], {"questions": {"q": noul(combine="all")}})
+    assert "cannot be cut any smaller" in result.reasons[0]
+    assert (result.verdict, judge.received) == ("ungraded", [])
+
+
+def test_a_great_many_questions_are_spread_over_requests(judge, grade):
+    questions = {f"q{n}": noul(f"Statement {n} " + "holds here " * 100) for n in range(400)}
+    [result] = grade([{"state": "Short."}], {"questions": questions})
+    assert (result.verdict, len(result.values)) == ("pass", 400)
+    assert len(judge.answered) > 1

@@ -1,0 +1,88 @@
+"""A mistake in a suite is refused with its place and its fix, before anything is sent."""
+
+import pytest
+
+from regrade import RegradeError
+
+SOUND = """
+[questions.grounding]
+type = "noul"
+instructions = "It holds."
+"""
+CASE = {"state": {"text": "Evidence."}, "output": "A reply."}
+SCORE = '[questions.s]\ntype = "score"\ninstructions = "How?"\ncriteria = '
+CHOICE = '[questions.c]\ntype = "choice"\ninstructions = "?"\ncriteria = { yes = "", no = "" }\n'
+
+
+@pytest.mark.parametrize(
+    ("addition", "place", "fix"),
+    [
+        ("[policy.weights]\ngroundng = 1", "policy.weights.groundng", 'mean "grounding"'),
+        ("[policy.gates]\ngroundng = {}", "policy.gates.groundng", 'mean "grounding"'),
+        ('[policy]\nobserve = ["groundng"]', "policy.observe.groundng", 'mean "grounding"'),
+        ('[policy.missing]\ngroundng = "fail"', "policy.missing.groundng", 'mean "grounding"'),
+        ('[policy.weights]\n"criterion_*" = 1', "policy.weights.criterion_*", "[policy.missing]"),
+        ("[polcy]", "polcy", 'mean "policy"'),
+        ("[policy]\npass_above = 1", "policy.pass_above", 'mean "pass_at"'),
+        ('combin = "all"', "questions.grounding.combin", 'mean "combine"'),
+        ('combine = "max"', "questions.grounding.combine", "'all' or 'any'"),
+        ('[judge]\nbase_url = "x"', "judge.base_url", "provider, model"),
+        ('[state]\nreply = "outpt"', "state.reply", 'mean "output"'),
+        ('[state]\nreply = "state.txt"', "state.reply", 'mean "state.text"'),
+        ('[state]\nreply = "my reply"', "state.reply.from", "double quotes"),
+        ('[state]\nreply = { form = "output" }', "state.reply.form", 'mean "from"'),
+        ('evidence = "rply"\n[state]\nreply = "output"', "grounding.evidence", 'mean "reply"'),
+        ('evidence = "txt"', "questions.grounding.evidence.txt", 'mean "state.text"'),
+        ('when = "lenght(output)"', "questions.grounding.when", 'mean "length"'),
+        ('paths = ["./src"]', "questions.grounding.paths", ".gitignore"),
+        ('[policy]\nsensitive_paths = ["!"]', "policy.sensitive_paths", ".gitignore"),
+        ("[policy.weights]\ngrounding = 0", "policy.weights", "above 0"),
+        ("[policy.weights]\ngrounding = -1", "policy.weights.grounding", "or equal to 0"),
+        ("[policy.weights]\ngrounding = nan", "policy.weights.grounding", "finite"),
+        ("[policy]\npass_at = 90", "policy.pass_at", "or equal to 1"),
+        ("[policy]\npass_at = 0.4", "policy.fail_below", "raise pass_at"),
+        (
+            "[policy.gates]\ngrounding = { fail_below = 0.8, pass_at = 0.6 }",
+            "policy.gates.grounding.fail_below",
+            "Lower it",
+        ),
+        ("[policy.vetoes]\ngrounding = 0.3", "policy.vetoes.grounding", "should be a table"),
+        ("[policy.missing]\ngrounding = 0", "policy.missing.grounding", "{ impute = 0 }"),
+        ("[policy.missing]\ngrounding = { imput = 0 }", "grounding.imput", 'mean "impute"'),
+        (SCORE + '["only"]', "questions.s.criteria", "2 to 10 levels"),
+        (SCORE + '["a", "b"]\n[policy.values]\ns = { levels = [1] }', "values.s", "2 values"),
+        (CHOICE, "policy.values.c", 'accept = ["yes"]'),
+        (CHOICE + '[policy.values]\nc = { accept = "yess" }', "policy.values.c", 'mean "yes"'),
+        ("[questions.grounding]", "not valid TOML", "line 5"),
+    ],
+)
+def test_a_mistake_names_its_place_and_its_fix(judge, grade, tmp_path, addition, place, fix):
+    file = tmp_path / "suite.toml"
+    file.write_text(SOUND + addition + "\n", encoding="utf-8")
+    with pytest.raises(RegradeError) as raised:
+        grade([CASE], file)
+    message = str(raised.value)
+    assert message.startswith(f"{file}: ")
+    assert f"{place}: " in message
+    assert fix in message
+    assert judge.received == []
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_case_with_a_misspelt_field_is_held_and_not_sent_without_it(judge, grade):
+    suite = {
+        "state": {"request": "input", "reply": "output"},
+        "questions": {"a": {"type": "noul", "instructions": "It holds."}},
+    }
+    sound, misspelt = grade([{"input": "a", "output": "b"}, {"input": "c", "outpt": "d"}], suite)
+    assert (sound.verdict, misspelt.verdict) == ("pass", "review")
+    assert misspelt.reasons == ["Evidence is missing or empty: reply."]
+    assert len(judge.received) == 1
+
+
+@pytest.mark.parametrize("when", ["tags.risky", "touches(stat.diff, ['*.sql'])", "length(`1`)"])
+def test_a_condition_that_cannot_be_told_never_skips_a_gate(grade, when):
+    noul = {"type": "noul", "instructions": "It holds."}
+    [result] = grade([CASE], {"questions": {"a": noul, "b": noul | {"when": when}}})
+    assert result.verdict == "ungraded"
+    assert when in result.reasons[0]
