@@ -107,13 +107,17 @@ def test_without_a_rule_nothing_is_cut_and_the_message_says_what_to_add(judge, g
     assert all(s.state == LONG["state"] for s in judge.received if "whole" in s.questions)
 
 
-@pytest.mark.parametrize("combine", ["all", "any"])
-def test_a_lost_part_leaves_the_case_ungraded(judge, grade, combine):
+@pytest.mark.parametrize(
+    ("combine", "others", "verdict"),
+    [("all", 1, "ungraded"), ("any", 1, "ungraded"), ("any", 0, "ungraded"), ("all", 0, "fail")],
+)
+def test_a_lost_part_never_passes_and_never_hides_a_fail(judge, grade, combine, others, verdict):
+    judge.answer = {"q": others}
     judge.max_state_tokens = 2_000
     judge.script = lambda s: "firewall" if s.tokens < 2_000 and "c.py" in s.state["diff"] else None
     [result] = grade([LONG], {"questions": {"q": noul(combine=combine)}})
     assert judge.answered
-    assert (result.verdict, result.values) == ("ungraded", {})
+    assert (result.verdict, result.values) == (verdict, {})
 
 
 def test_evidence_with_no_boundary_is_ungraded(judge, grade):

@@ -50,6 +50,17 @@ def values_of(measurement: Measurement, rules: Rules) -> dict[str, float]:
     }
 
 
+def ceilings(measurement: Measurement, rules: Rules) -> dict[str, float]:
+    """The most that a gate with a lost part could be worth, where its other parts show that."""
+    return {
+        name: min(value_of(part.answers[name], rules.scales[name]) for part in parts)
+        for name, parts in parts_by_question(measurement).items()
+        if name in measurement.gaps
+        and name in rules.gates
+        and _takes_the_worst(name, measurement, rules)
+    }
+
+
 def parts_by_question(measurement: Measurement) -> dict[str, list[Part]]:
     found: dict[str, list[Part]] = {name: [] for name in measurement.questions}
     for part in measurement.parts:
@@ -63,9 +74,14 @@ def deciding_part(name: str, parts: list[Part], measurement: Measurement, rules:
     scale = rules.scales.get(name)
     if scale is None or len(parts) == 1:
         return parts[0]
+    pick = min if _takes_the_worst(name, measurement, rules) else max
+    return pick(parts, key=lambda part: value_of(part.answers[name], scale))
+
+
+def _takes_the_worst(name: str, measurement: Measurement, rules: Rules) -> bool:
+    scale = rules.scales[name]
+    if scale.type == "choice" and name in rules.vetoes:
+        return True  # It states neither a good nor a harm, and no part may cancel a veto.
     rising = list(scale.worth.values()) if scale.worth and scale.type == "score" else [0, 1]
     good_statement = not scale.harm and rising[-1] >= rising[0]
-    pick = max if (measurement.questions[name].combine == "any") == good_statement else min
-    if scale.type == "choice" and name in rules.vetoes:
-        pick = min  # It states neither a good nor a harm, and no part may cancel a veto.
-    return pick(parts, key=lambda part: value_of(part.answers[name], scale))
+    return measurement.questions[name].combine == ("all" if good_statement else "any")

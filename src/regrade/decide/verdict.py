@@ -3,7 +3,7 @@
 from regrade.core.diff import matches
 from regrade.core.result import SEVERITY, Absence, Decision, Measurement, Reason, Verdict
 from regrade.decide.reasons import about, about_gaps, figure
-from regrade.decide.values import DIGITS, confidence_of, values_of
+from regrade.decide.values import DIGITS, ceilings, confidence_of, values_of
 from regrade.suite.rules import Rules
 
 _Outcome = tuple[Verdict, list[Reason]]
@@ -66,6 +66,8 @@ def _lowest_gate(case: Measurement, rules: Rules, values: dict[str, float]) -> f
 
 
 def _failed_gates(case: Measurement, rules: Rules, values: dict[str, float]) -> _Outcome | None:
+    if case.gaps and any(part.name for part in case.parts):
+        values = values | ceilings(case, rules)
     failed = [name for name, lines in rules.gates.items() if values.get(name, 1) < lines[0]]
     return (Verdict.FAIL, about(failed, case, rules, values)) if failed else None
 
