@@ -19,12 +19,12 @@ INK, MUTED, ACCENT = COLOURS["ink"], COLOURS["muted"], COLOURS["accent"]
 _DASHED: dict[str, Any] = {"color": INK, "linewidth": 1, "linestyle": (0, (3, 3))}
 _FILLS: dict[str, dict[str, Any]] = {
     "pass": {"facecolor": COLOURS["pass"]},
-    "review": {"facecolor": COLOURS["review"], "hatch": "////"},
+    "review": {"facecolor": COLOURS["review"], "hatch": "///"},
     "unscorable": {"facecolor": COLOURS["review"], "hatch": "---"},
-    "fail": {"facecolor": COLOURS["fail"], "hatch": "xxxx"},
+    "fail": {"facecolor": COLOURS["fail"], "hatch": "xxx"},
     "ungraded": {"facecolor": COLOURS["ungraded"], "hatch": "..."},
 }
-_OFF_THE_CHART = 5
+_OFF_THE_CHART = 20
 """A limit this many times the peak would flatten the line, so it is only named."""
 
 
@@ -49,6 +49,13 @@ def composites(axes: Axes, by_verdict: Mapping[str, Ints], lines: Lines | None) 
             _bars(axes, by_verdict[verdict], below, **fill)
             below = below + by_verdict[verdict]
     _value_axis(axes, below, lines)
+
+
+@chart("wide", "Histograms of the composite in the base run and the new one")
+def shift(axes: Axes, before: Ints, after: Ints, lines: Lines | None) -> None:
+    _bars(axes, after, np.zeros_like(after), facecolor=ACCENT)
+    axes.stairs(before, np.linspace(0, 1, len(before) + 1), color=INK, linewidth=1.4)
+    _value_axis(axes, np.maximum(before, after), lines)
 
 
 @chart("small", "A histogram of the question's values")
@@ -82,7 +89,7 @@ def _value_axis(axes: Axes, heights: Ints, lines: Lines | None) -> None:
 
 
 def _count_axis(axes: Axes, *, whole: bool = False) -> None:
-    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=whole))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
     short = EngFormatter(sep="")
     axes.yaxis.set_major_formatter(lambda y, _: short(y) if y >= 1000 else f"{y:g}")
 
@@ -132,16 +139,18 @@ def reliability(axes: Axes, points: Sequence[Point]) -> None:
 @chart("square", "False passes against the share held for review, as the pass line moves")
 def trade(axes: Axes, points: Sequence[Trade], pass_at: float) -> None:
     known = [(point, point.false_pass) for point in points if point.false_pass]
+    now, rate = min(known, key=lambda pair: abs(pair[0].pass_at - pass_at))
+    # Where several lines hold the same share, only the strictest is worth choosing.
+    known = [*{point.review_share: (point, found) for point, found in known}.values()]
     held = [point.review_share for point, _ in known]
     band = [rate.low for _, rate in known], [rate.high for _, rate in known]
     axes.fill_between(held, *band, color=ACCENT, alpha=0.16, linewidth=0)
     axes.plot(held, [rate.value for _, rate in known], color=ACCENT, clip_on=False)
-    now, rate = min(known, key=lambda pair: abs(pair[0].pass_at - pass_at))
     axes.plot(now.review_share, rate.value, "o", color=INK, clip_on=False)
     place = now.review_share, rate.value
     side = "left" if now.review_share < 0.75 * max(held) else "right"
     label = f" pass at {now.pass_at:g} "
-    axes.annotate(label, place, (0, 9), textcoords="offset points", color=INK, ha=side)
+    axes.annotate(label, place, (0, 22), textcoords="offset points", color=INK, ha=side)
     axes.set(xlim=(0, max(*held, 0.01)), ylim=(0, None), xlabel="held for review")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

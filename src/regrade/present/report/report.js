@@ -4,17 +4,17 @@ function listCases({ cases, questions }) {
   let verdict = "";
   let matches = [];
 
+  const inFull = ([says, place]) => (place === null ? says : `${says} ${questions[place].text}`);
   const words = (view) =>
-    (view.words ??= [view.case, ...Object.values(view.facts), ...view.reasons.map((r) => reasonText(r, questions))]
-      .join("\n").toLowerCase());
+    (view.words ??= [view.case, ...Object.values(view.facts), ...view.reasons.map(inFull)].join("\n").toLowerCase());
 
   function drawCase(view) {
-    const reason = view.reasons.length && reasonText(view.reasons[0], questions);
+    const reason = view.reasons.length && inFull(view.reasons[0]);
     const cells = [badge(view.verdict), el("b", view.case), el("span", view.composite), el("span.muted", reason)];
     const row = el("details", el("summary.row", cells));
     const open = () => row.append(el(
       "div.opened",
-      drawReasons(view, questions),
+      drawReasons(view),
       el("ul.answers", view.answers.map((answer) => drawAnswer(answer, questions))),
       drawFacts(view),
       view.evidence && drawEvidence(view.evidence),

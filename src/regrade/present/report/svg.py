@@ -29,7 +29,7 @@ _STYLE: dict[str, Any] = {
     "axes.labelcolor": COLOURS["muted"],
     "grid.color": COLOURS["rule"],
     "hatch.color": COLOURS["card"],
-    "hatch.linewidth": 0.8,
+    "hatch.linewidth": 0.5,
     "lines.linewidth": 2,
     "patch.linewidth": 0,
     "text.color": COLOURS["muted"],

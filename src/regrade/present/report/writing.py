@@ -16,6 +16,7 @@ from regrade.core.errors import DamagedLogError, RegradeError
 from regrade.engine.evidence import Evidence
 from regrade.engine.runs import Run
 from regrade.engine.settings import Folder
+from regrade.present.calibration import decision
 from regrade.present.comparison import comparison_page
 from regrade.present.drift import drift_page, measure_name
 from regrade.present.report import charts
@@ -83,7 +84,7 @@ def report(
             listed=listing(run, found, text),
             **_of_run(run, survey),
             **_of_labels(run, survey),
-            **_of_series([*earlier, run]),
+            **_of_series([*earlier, run], survey),
         )
     return path
 
@@ -107,11 +108,12 @@ def _write(path: Path, template: str, **context: Any) -> None:
 def _of_run(run: Run, survey: Survey) -> dict[str, Any]:
     suite, policy = run.suite, run.suite.policy
     own = sorted(survey.values.keys() - suite.questions, key=lambda n: (-len(survey.values[n]), n))
-    questions, gates = [], set()
+    questions: list[_Question] = []
+    gates: set[Lines | None] = set()
     for name in [name for name in suite.questions if name in survey.values] + own:
         asked = run.log.questions(survey.asked[name])
         rules = suite.rules(asked)
-        gates |= {rules.gates.get(name)}
+        gates.add(rules.gates.get(name))
         if len(questions) < MOST_CHARTS:
             questions.append(
                 _Question(
@@ -139,18 +141,24 @@ def _of_labels(run: Run, survey: Survey) -> dict[str, Any]:
         found = calibrate(run) if survey.labelled else None
     except RegradeError as error:  # Its labels are unknown words, or were all taken back.
         return {"calibration": None, "no_calibration": str(error)}
-    page = None
-    return {"calibration": found, "finding": "", "no_calibration": None}
+    return {"calibration": found, "finding": found and decision(found), "no_calibration": None}
 
 
-def _of_series(runs: list[Run]) -> dict[str, Any]:
-    if len(runs) < 3:
-        page = comparison_page(compare(*runs)) if len(runs) == 2 else None
-        return {"series_page": page, "drift": None}
+def _of_series(runs: list[Run], survey: Survey) -> dict[str, Any]:
+    if len(runs) == 1:
+        return {"series_page": None}
+    if len(runs) == 2:
+        sides = [
+            [spread(values, 25).counts for values in each.composites.values()]
+            for each in (Survey(runs[0]), survey)
+        ]
+        shift = all(sides) and [*map(sum, sides)]
+        return {"series_page": comparison_page(compare(*runs)), "drift": None, "shift": shift}
     found = drift(*runs)
     return {
         "series_page": drift_page(found),
         "drift": found,
+        "shift": None,
         "measures": [(measure_name(series), series.points) for series in _charted(found)],
         "changes": [number for number, run in enumerate(found.runs, 1) if run.changed],
     }

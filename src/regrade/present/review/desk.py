@@ -91,6 +91,8 @@ class Desk:
             **entry.model_dump(exclude={"state_sha256"}),
         )
         self._undoable += [place] * labelled.recorded
+        if entry.label:
+            self.done.add(place)
         # A blind label stays, to show the grader's answer beside it.
         return self.next(place) if entry.label and not self.blind else place
 

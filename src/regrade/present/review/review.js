@@ -2,12 +2,15 @@
 // The page shows only what the server last sent, and the server answers once the log is written.
 let view = { place: null, size: 0 };
 let chosen = 0;
-let busy = false;
+let pending = Promise.resolve();
+
+// Keys wait their turn. One pressed before its case came up would label what nobody has seen.
+function inTurn(act) {
+  const { place } = view;
+  pending = pending.then(() => view.place === place && act());
+}
 
 async function call(path, body, saved = "") {
-  // A key pressed while a case is on its way would label a case that nobody has seen.
-  if (busy) return;
-  busy = true;
   try {
     const options = body && { method: "POST", body: JSON.stringify(body) };
     const response = await fetch(path + location.search, options).catch(() => {
@@ -19,14 +22,12 @@ async function call(path, body, saved = "") {
     $("#problem").hidden = true;
   } catch (error) {
     fill($("#problem"), body && el("b", "Not saved. "), error.message).hidden = false;
-  } finally {
-    busy = false;
   }
 }
 
 function save(entry, what) {
   const saved = `✓ Saved: ${view.case}, ${what}`;
-  call(`/cases/${view.place}`, { state_sha256: view.state_sha256, ...entry }, saved);
+  return call(`/cases/${view.place}`, { state_sha256: view.state_sha256, ...entry }, saved);
 }
 
 function show(next) {
@@ -59,8 +60,8 @@ function show(next) {
 
 function drawVerdict() {
   const composite = view.composite && el("span.muted", "composite ", el("b", view.composite));
-  const yours = view.review.label && el("span.yours", `You said ${view.review.label}`);
-  return [el("header", badge(view.graded), composite, yours), drawReasons(view, view.questions)];
+  const yours = view.review.label && el("span.yours", `Labelled ${view.review.label}`);
+  return [el("header", badge(view.graded), composite, yours), drawReasons(view)];
 }
 
 function showAnswers() {
@@ -68,18 +69,22 @@ function showAnswers() {
     const row = drawAnswer(answer, view.questions);
     const { id, options } = view.questions[answer[0]];
     row.ariaCurrent = n === chosen;
-    row.append(el("div.options", options.map(([key, value, wording]) => {
+    row.append(el("div.options", options.map((option) => {
+      const [key, value, wording] = option;
       const button = el("button", key && el("kbd", key.toUpperCase()), wording);
       button.ariaPressed = view.review.labels[id] === value;
-      button.onclick = () => {
-        chosen = n;
-        save({ labels: { [id]: value } }, `${id} is ${wording}`);
-      };
+      button.onclick = () => inTurn(() => answerWith(n, option));
       return button;
     })));
     return row;
   });
   fill($("#answers"), rows);
+}
+
+function answerWith(n, [, value, wording]) {
+  const { id } = view.questions[view.answers[n][0]];
+  chosen = n;
+  return save({ labels: { [id]: value } }, `${id} is ${wording}`);
 }
 
 function choose(step) {
@@ -91,34 +96,37 @@ function choose(step) {
 // What a key does now, if anything.
 function action(key) {
   const { place, size } = view;
-  const go = (to) => to >= 0 && to < size && (() => call(`/cases/${to}`));
-  if (key === "u") return view.undo && (() => call("/undo", {}, "✓ The last label was taken back"));
+  const go = (to) => (to >= 0 && to < size ? () => call(`/cases/${to}`) : null);
+  if (key === "u") return view.undo ? () => call("/undo", {}, "✓ The last label was taken back") : null;
   if (key === "ArrowLeft") return go((place ?? size) - 1);
   if (place === null) return null;
   if (key === "ArrowRight") return go(place + 1) || (() => call("/next"));
-  if (key === "r") return () => $("#reason").focus();
   if (key === "j" || key === "k") return () => choose(key === "j" ? 1 : -1);
   if (key === "p" || key === "f") {
     const label = key === "p" ? "pass" : "fail";
     return () => save({ label, reason: $("#reason").value.trim() || null }, label);
   }
-  const n = view.questions[view.answers[chosen]?.[0]]?.options.findIndex(([own]) => own === key);
-  return n >= 0 && (() => $("#answers").children[chosen].querySelectorAll("button")[n].click());
+  const option = view.questions[view.answers[chosen]?.[0]]?.options.find(([own]) => own === key);
+  return option && (() => answerWith(chosen, option));
 }
 
+const press = (key) => inTurn(() => action(key)?.());
+
 addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  // A key that is held down must not label a row of cases.
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || event.repeat) return;
+  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
   if (event.target === $("#reason")) {
-    if (event.key === "Enter" || event.key === "Escape") event.target.blur();
-    return;
+    if (key === "Enter" || key === "Escape") event.target.blur();
+  } else if (key === "r") {
+    event.preventDefault();
+    $("#reason").focus();
+  } else {
+    press(key);
   }
-  const act = action(event.key.length === 1 ? event.key.toLowerCase() : event.key);
-  if (!act) return;
-  event.preventDefault();
-  if (!event.repeat) act(); // A key that is held down must not label a row of cases.
 });
 
 for (const button of document.querySelectorAll(".actions button")) {
-  button.onclick = (event) => event.detail < 2 && action(button.dataset.key)();
+  button.onclick = (event) => event.detail < 2 && press(button.dataset.key); // Nor a double click.
 }
-call("/next");
+inTurn(() => call("/next"));

@@ -15,8 +15,8 @@ from pydantic import ValidationError
 
 from regrade.core.errors import RegradeError
 from regrade.engine.settings import Folder
-from regrade.present.web.document import render
 from regrade.present.review.desk import Desk, Entry
+from regrade.present.web.document import render
 
 _LOOPBACK = "127.0.0.1"
 

@@ -23,11 +23,9 @@ function el(spec, ...children) {
 
 const badge = (verdict) => el(`span.badge.${verdict}`, verdict);
 
-const reasonText = ([says, place], questions) =>
-  place === null ? says : `${says} ${questions[place].text}`;
-
-const drawReasons = (view, questions) =>
-  view.reasons.length && el("ul.reasons", view.reasons.map((r) => el("li", reasonText(r, questions))));
+// The questions stand right below, so their text is not said twice.
+const drawReasons = (view) =>
+  view.reasons.length && el("ul.reasons", view.reasons.map(([says]) => el("li", says)));
 
 const drawFacts = (view) =>
   el("dl.facts", Object.entries(view.facts).map(([name, text]) => [el("dt", name), el("dd", text)]));
@@ -53,7 +51,7 @@ function drawAnswer([place, value, said], questions) {
 
 function drawNode({ kind, name, parts, text, lines }) {
   if (kind === "diff") return el("pre.diff", lines.map(([what, line]) => el(`span.${what}`, line)));
-  if (!parts) return el(`pre.${kind}`, text);
+  if (!parts) return el(`pre.${kind}${text.length > 2000 ? ".long" : ""}`, text);
   const side = /^(user|human|customer)/i.test(name) ? "asks" : /^(tool|function)/i.test(name) ? "tool" : "";
   const spec = kind === "turn" ? `div.turn.${side}` : "div.field";
   return el(spec, el("h4", name), el("div", parts.map(drawNode)));

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from regrade.core.question import Question
 from regrade.core.result import Part, Result, Verdict
 from regrade.decide.reasons import figure
 from regrade.decide.values import DIGITS, parts_by_question
@@ -27,6 +28,7 @@ class CaseViews:
     def __init__(self, run: Run, text: Callable[[str], str] = str) -> None:
         self._run, self._text = run, text
         self._places: dict[tuple[str, str, str], int] = {}
+        self._sets: dict[str, dict[str, int]] = {}
         self.questions: list[dict[str, Any]] = []
 
     def unanswered(self, result: Result) -> dict[str, Any]:
@@ -61,18 +63,23 @@ class CaseViews:
         questions = result.measurement.questions
         if result.measurement.problem is not None:
             return {}
-        rules, places = self._run.suite.rules(questions), {}
-        for name, question in questions.items():
-            role = role_of(name, rules)
-            key = (name, question.sha256, role)
-            places[name] = self._places.setdefault(key, len(self.questions))
-            if places[name] == len(self.questions):
-                self.questions.append(
-                    {"id": name, "text": question.text, "role": role}
-                    | {"lines": lines_of(name, rules)}
-                    | {"harm": name in rules.scales and rules.scales[name].harm}
-                )
-        return places
+        if questions.sha256 not in self._sets:
+            rules = self._run.suite.rules(questions)
+            self._sets[questions.sha256] = {
+                n: self._place(n, q, rules) for n, q in questions.items()
+            }
+        return self._sets[questions.sha256]
+
+    def _place(self, name: str, question: Question, rules: Rules) -> int:
+        role = role_of(name, rules)
+        place = self._places.setdefault((name, question.sha256, role), len(self.questions))
+        if place == len(self.questions):
+            harm = name in rules.scales and rules.scales[name].harm
+            self.questions.append(
+                {"id": name, "text": question.text, "role": role}
+                | {"lines": lines_of(name, rules), "harm": harm}
+            )
+        return place
 
     def _facts(self, result: Result) -> dict[str, str]:
         facts, review = result.facts, result.review

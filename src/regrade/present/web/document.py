@@ -2,12 +2,13 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Callable
 from importlib.resources import files
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from regrade import __version__
 from regrade.decide.reasons import figure
@@ -35,12 +36,11 @@ def render(
         loader=PackageLoader(_PACKAGE, ""),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
         finalize=lambda value: text(value) if type(value) is str else value,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters |= {
+        "coded": lambda message: _coded(text(message)),
         "counted": count,
         "dollars": dollars,
         "duration": duration,
@@ -52,6 +52,11 @@ def render(
         context, style=Markup(style), script=Markup(code), policy=policy, version=__version__
     )
     return Page(html, policy)
+
+
+def _coded(message: str) -> Markup:
+    """Messages are written for a terminal, with commands in backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
 
 
 def _read(name: str) -> str:

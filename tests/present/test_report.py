@@ -1,0 +1,170 @@
+"""The report as a file. test_browser.py opens it."""
+
+import json
+import random
+import re
+import subprocess
+import sys
+from array import array
+from html import unescape
+
+import pytest
+from samples import cases, suite, write_cases
+
+import regrade
+from regrade.analysis.survey import Survey, spread
+from regrade.analysis.traffic import Traffic
+from regrade.present.report import listing
+
+WEIGHTED = suite(policy={"weights": {"helpful": 1, "polite": 1}})
+
+
+@pytest.fixture
+def scored(judge, grade):
+    """Grades one case for each value."""
+    judge.answer = lambda asked: asked.state["value"]
+
+    def scored(values, tables=None, **options):
+        rows = [{"id": f"c{n}", "state": {"n": n, "value": v}} for n, v in enumerate(values)]
+        return grade(rows, tables, **options)
+
+    return scored
+
+
+def written(*runs, **options):
+    return regrade.report(*runs, **options).read_text(encoding="utf-8")
+
+
+def words(html):
+    bare = re.sub(r"(?s)<(script|style|svg).*?</\1>|<[^>]*>", " ", html)
+    return unescape(" ".join(bare.split()))
+
+
+def listed(html):
+    return json.loads(re.search(r'id="listed">(.*?)</script>', html)[1])["cases"]
+
+
+def test_the_first_screen_says_what_happened_and_cases_come_worst_first(scored):
+    run = scored([0.95, 0.7, 0.3, 0.1, 0.6])
+    html = written(run)
+    first = words(html[: html.index('id="values"')])
+    for fact in ("Failed: 2 cases failed.", "2 held cases", "5 requests", "jev-1.14.0", "Intact"):
+        assert fact in first
+    assert run.summary.head[:12] in first
+    assert [view["case"] for view in listed(html)] == ["c3", "c2", "c4", "c1", "c0"]
+    assert 'id="left-out"' not in html
+    assert not re.findall(r"#[0-9a-f]{6}\b", "".join(re.findall(r"<svg.*?</svg>", html)))
+
+
+def test_an_altered_log_replaces_the_report_that_looked_fine(scored, tmp_path):
+    run = scored([0.1, 0.95])
+    path, log = regrade.report(run), run.folder / "audit.jsonl"
+    log.write_bytes(log.read_bytes().replace(b'"verdict":"fail"', b'"verdict":"pass"'))
+    with pytest.raises(regrade.RegradeError, match="chain is broken"):
+        regrade.report(run)
+    page = path.read_text(encoding="utf-8")
+    assert "does not verify" in page
+    assert "Intact" not in page
+    assert str(tmp_path) not in page
+
+
+def test_a_log_that_was_cut_never_reads_as_a_pass(scored):
+    run = scored([0.95, 0.95])
+    log = run.folder / "audit.jsonl"
+    log.write_bytes(b"".join(log.read_bytes().splitlines(keepends=True)[:-1]))
+    page = words(written(run))
+    assert "Incomplete" in page
+    assert "Intact, unfinished" in page
+
+
+def test_evidence_is_left_out_unless_asked_for_and_folders_always(judge, grade, tmp_path):
+    file = write_cases(tmp_path / "my cases.jsonl", [{"id": "/api/x", "state": "at /etc/hunter2"}])
+    file.write_text(file.read_text() + "not json\n")
+    base, run = grade(file, out="base"), grade(file, model="jev-1.16.0", reuse=[tmp_path / "base"])
+    plain = written(base, run)
+    assert "hunter2" not in plain
+    assert [view["case"] for view in listed(plain)] == ["my cases.jsonl:2", "/api/x"]
+
+    moved = file.rename(tmp_path / "moved.jsonl")
+    full = written(run, evidence=True, cases=moved)
+    assert "at /etc/hunter2" in full
+    assert str(tmp_path) not in plain + full
+
+
+def test_a_large_run_keeps_the_worst_of_each_verdict_and_says_what_it_left_out(scored, monkeypatch):
+    monkeypatch.setattr(listing, "BUDGET_BYTES", 3000)
+    html = written(scored([n / 100 for n in range(40)] + [0.7, 0.95]))
+    names = [view["case"] for view in listed(html)]
+    assert names == [f"c{n}" for n in range(len(names) - 2)] + ["c40", "c41"]
+    assert f"Left out: {42 - len(names)} fail." in words(html)
+
+
+def test_labels_add_the_figures_of_calibrate(judge, grade):
+    draw = random.Random(1)
+    judge.answer = lambda asked: draw.uniform(0.6, 1) if asked.state["good"] else draw.random()
+    rows = [{"state": {"n": n, "good": n % 2}, "label": n % 2} for n in range(120)]
+    run = grade(rows, WEIGHTED)
+    page, found = words(written(run)), regrade.calibrate(run)
+    assert f"False passes {found.composite.false_pass.value:.1%}" in page
+    assert f"without polite {found.ablation.variants[-1].auc.value:.3f}" in page
+    assert "False passes against review" in page
+    assert "Reliability of the composite" in page
+
+
+def test_labels_that_cannot_be_read_are_named_and_stop_nothing(grade):
+    assert "maybe" in words(written(grade([{"state": "Hello.", "label": "maybe"}])))
+
+
+def test_two_runs_are_compared_and_more_are_watched_for_drift(scored):
+    first, second = scored([0.95] * 40, out="a/run"), scored([0.95] * 40, out="b")
+    third = scored([0.2] * 40, out="c/run")
+    assert "Regression: 40 of 40 cases changed" in words(written(first, third))
+    assert "against a/run, starting at c/run" in words(written(first, second, third))
+
+
+def test_errors_are_counted_by_cause_even_when_nothing_was_answered(judge, grade):
+    judge.script = lambda seen: "firewall"
+    page = words(written(grade(cases(2))))
+    assert "None answered" in page
+    assert re.search(r"Failed attempts Cause Attempts [^0-9]*firewall[^0-9]* 2", page)
+
+
+def test_a_report_never_overwrites_the_log(scored):
+    run = scored([0.95])
+    with pytest.raises(regrade.RegradeError, match=r"ends in \.html"):
+        regrade.report(run, out=run.folder / "audit.jsonl")
+
+
+def test_a_value_on_a_line_is_drawn_on_the_side_that_it_reached():
+    counts = spread(array("d", [0.579, 0.58, 1.0]), 50).counts
+    assert counts.nonzero()[0].tolist() == [28, 29, 49]
+
+
+def test_a_case_that_was_graded_again_is_drawn_once(scored):
+    scored([0.1, 0.2])
+    survey = Survey(scored([0.95, 0.2]))
+    assert sorted(survey.values["helpful"]) == [0.2, 0.95]
+
+
+def test_throughput_skips_the_time_between_sittings_and_counts_429s_apart():
+    traffic = Traffic()
+    for hour, rpm in ((1, 120), (9, None)):
+        traffic.add({"kind": "start", "time": f"2027-01-01T0{hour}:00:00+00:00", "rpm": rpm})
+        for second in range(1, 6):
+            time = f"2027-01-01T0{hour}:00:0{second}+00:00"
+            traffic.add({"kind": "reply", "time": time, "input_tokens": 100})
+    traffic.add({"kind": "attempt", "time": time, "status": 429, "cause": "over the quota (429)"})
+    traffic.add({"kind": "reply", "origin": "another run", "input_tokens": 100})
+    first, second = traffic.stretches()
+    assert (first.rpm_limit, second.rpm_limit) == (120, None)
+    assert second.edges_s.tolist() == [5, 10]
+    assert (*second.rpm, *second.tps, *second.refused_rpm) == (60, 100, 12)
+    assert traffic.failures == {"over the quota": 1}
+
+
+def test_the_command_prints_where_it_wrote(scored, tmp_path):
+    out = tmp_path / "site" / "page.html"
+    command = [sys.executable, "-m", "regrade", "report", scored([0.1]), "--out", out]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stdout) == (0, f"{out}\n")
+    assert "1 case failed" in out.read_text(encoding="utf-8")
