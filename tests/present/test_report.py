@@ -79,7 +79,7 @@ def test_a_log_that_was_cut_never_reads_as_a_pass(scored):
 
 def test_evidence_is_left_out_unless_asked_for_and_folders_always(judge, grade, tmp_path):
     file = write_cases(tmp_path / "my cases.jsonl", [{"id": "/api/x", "state": "at /etc/hunter2"}])
-    file.write_text(file.read_text() + "not json\n")
+    file.write_text(file.read_text() * 2)  # The second line's problem names the first.
     base, run = grade(file, out="base"), grade(file, model="jev-1.16.0", reuse=[tmp_path / "base"])
     plain = written(base, run)
     assert "hunter2" not in plain
@@ -99,6 +99,14 @@ def test_a_large_run_keeps_the_worst_of_each_verdict_and_says_what_it_left_out(s
     assert f"Left out: {42 - len(names)} fail." in words(html)
 
 
+def test_one_huge_state_leaves_room_for_the_other_cases(grade, monkeypatch):
+    monkeypatch.setattr(listing, "BUDGET_BYTES", 9000)
+    run = grade([{"state": "Long. " * 2000}, {"state": "Short."}])
+    huge, small = (view["evidence"] for view in listed(written(run, evidence=True)))
+    assert "too large" in huge["problem"]
+    assert small["nodes"] == [{"kind": "text", "text": "Short."}]
+
+
 def test_labels_add_the_figures_of_calibrate(judge, grade):
     draw = random.Random(1)
     judge.answer = lambda asked: draw.uniform(0.6, 1) if asked.state["good"] else draw.random()
@@ -108,6 +116,7 @@ def test_labels_add_the_figures_of_calibrate(judge, grade):
     assert f"False passes {found.composite.false_pass.value:.1%}" in page
     assert f"without polite {found.ablation.variants[-1].auc.value:.3f}" in page
     assert "False passes against review" in page
+    assert "<code>" not in page
     assert "Reliability of the composite" in page
 
 
@@ -136,8 +145,8 @@ def test_a_report_never_overwrites_the_log(scored):
 
 
 def test_a_value_on_a_line_is_drawn_on_the_side_that_it_reached():
-    counts = spread(array("d", [0.579, 0.58, 1.0]), 50).counts
-    assert counts.nonzero()[0].tolist() == [28, 29, 49]
+    counts = spread(array("d", [0.549, 0.55, 0.7 + 0.1, 1.0])).counts
+    assert counts.nonzero()[0].tolist() == [10, 11, 16, 19]
 
 
 def test_a_case_that_was_graded_again_is_drawn_once(scored):

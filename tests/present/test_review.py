@@ -10,8 +10,7 @@ from samples import exported, records, write_cases
 
 import regrade
 from regrade.analysis.queue import held_cases, random_cases
-from regrade.core.case import Case
-from regrade.present.web.evidence import evidence_of
+from regrade.present.web.evidence import nodes_of
 
 
 class Visitor:
@@ -137,8 +136,9 @@ def test_evidence_that_changed_or_moved_is_never_shown_as_the_graded(scored, vis
     assert "not found" in visit(run).get("/next").json()["evidence"]["problem"]
     write_cases(file, [{"id": "c0", "state": "Something else."}])
     changed = visit(run).get("/next").json()["evidence"]
-    assert ("changed" in changed["problem"], changed["nodes"]) == (True, [])
-    assert visit(run, cases=moved).get("/next").json()["evidence"]["problem"] is None
+    assert "changed" in changed.pop("problem")
+    assert changed == {}
+    assert visit(run, cases=moved).get("/next").json()["evidence"]["nodes"]
 
 
 def test_a_label_never_lands_on_evidence_that_nobody_saw(scored, visit):
@@ -186,24 +186,19 @@ def test_a_port_in_use_is_named(scored, visit):
         regrade.review(run, port=port)
 
 
-def drawn(state):
-    case = Case.unreadable("c", 0, "", "")._replace(state=state, problem=None)
-    return evidence_of(case)["nodes"]
-
-
 def test_a_diff_is_drawn_by_line_and_loses_nothing():
     text = "Fix it.\n--- a/x\n+++ b/x\n@@ -1,2 +1,2 @@\n same\r\n--- old\n+new"
-    lead, diff = drawn(text)
+    lead, diff = nodes_of(text)
     kinds, lines = zip(*diff["lines"], strict=True)
     assert kinds == ("header", "header", "hunk", "", "removed", "added")
     assert f"{lead['text']}\n{''.join(lines)}" == text
 
 
 def test_a_trace_is_drawn_as_turns_from_text_or_from_messages():
-    from_text = drawn("[user] Hi.\nTwo lines.\n[assistant calls find] {}\nTool: none")
+    from_text = nodes_of("[user] Hi.\nTwo lines.\n[assistant calls find] {}\nTool: none")
     assert [turn["name"] for turn in from_text] == ["user", "assistant calls find", "Tool"]
     assert from_text[0]["parts"][0]["text"] == "Hi.\nTwo lines."
-    [turn] = drawn([{"role": "assistant", "content": None, "tool_calls": [{"id": 2**70}]}])
+    [turn] = nodes_of([{"role": "assistant", "content": None, "tool_calls": [{"id": 2**70}]}])
     assert (turn["kind"], turn["parts"][0]["name"]) == ("turn", "tool_calls")
     assert str(2**70) in turn["parts"][0]["parts"][0]["text"]
 

@@ -11,6 +11,9 @@ from regrade.audit.chain import read_chain
 from regrade.engine.runs import Run
 from regrade.stats.intervals import Ints
 
+_BINS = 20
+"""So that the usual lines, at multiples of 0.05, fall between two bars."""
+
 
 class Spread(NamedTuple):
     counts: Ints
@@ -48,7 +51,7 @@ class Survey:
             self.labelled = self.labelled or "label" in facts or "labels" in facts
 
 
-def spread(values: "array[float]", bins: int) -> Spread:
+def spread(values: "array[float]") -> Spread:
     """A value on an edge counts above it, as one that equals a line reaches it."""
-    places = np.minimum((np.asarray(values) * bins).round(9).astype(int), bins - 1)
-    return Spread(np.bincount(places, minlength=bins), float(np.median(values)), len(values))
+    places = np.minimum((np.asarray(values) * _BINS).round(9).astype(int), _BINS - 1)
+    return Spread(np.bincount(places, minlength=_BINS), float(np.median(values)), len(values))

@@ -35,7 +35,7 @@ def listing(run: Run, evidence: Evidence | None, text: Callable[[str], str]) -> 
         known, case = len(views.questions), rank[-1]
         view = views.view(case)
         if evidence:
-            view["evidence"] = evidence_of(evidence.case(run.results(case)[0]))
+            view["evidence"] = _bounded(evidence_of(run.results(case)[0], evidence), text)
         left -= _size([view, views.questions[known:]])
         if left < 0:
             del views.questions[known:]
@@ -43,6 +43,14 @@ def listing(run: Run, evidence: Evidence | None, text: Callable[[str], str]) -> 
         taken.append((rank, view))
     cases = [view for _, view in sorted(taken)]
     return Listing(cases, views.questions, Counter(view["verdict"] for view in cases))
+
+
+def _bounded(evidence: dict[str, Any], text: Callable[[str], str]) -> dict[str, Any]:
+    if "problem" in evidence:
+        return {"problem": text(evidence["problem"])}
+    if _size(evidence) > BUDGET_BYTES / 4:
+        return {"problem": "it is too large for a report, and is never shown in part."}
+    return evidence
 
 
 def _size(data: object) -> int:

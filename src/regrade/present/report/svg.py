@@ -34,12 +34,13 @@ _STYLE: dict[str, Any] = {
     "patch.linewidth": 0,
     "text.color": COLOURS["muted"],
     "xtick.color": COLOURS["muted"],
+    "xtick.major.pad": 5,
     "ytick.color": COLOURS["muted"],
     "ytick.left": False,
 } | {f"axes.spines.{side}": False for side in ("left", "top", "right")}
 
 SIZES = {
-    "wide": ((500, 220), (48, 26, 14, 22)),
+    "wide": ((500, 220), (44, 28, 14, 22)),
     "small": ((310, 130), (36, 22, 10, 16)),
     "square": ((310, 220), (40, 36, 10, 10)),
     "strip": ((1100, 24), (0, 0, 0, 0)),

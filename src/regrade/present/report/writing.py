@@ -119,7 +119,7 @@ def _of_run(run: Run, survey: Survey) -> dict[str, Any]:
                 _Question(
                     *(name, asked[name].text, name not in suite.questions, role_of(name, rules)),
                     *(rules.scales[name].harm, lines_of(name, rules)),
-                    spread(survey.values[name], 20),
+                    spread(survey.values[name]),
                 )
             )
     # Without weights the composite is the lowest gate, which has bands only if all gates agree.
@@ -130,7 +130,7 @@ def _of_run(run: Run, survey: Survey) -> dict[str, Any]:
         "headline": headline(run.summary),
         "survey": survey,
         "stretches": survey.traffic.stretches(),
-        "composites": {v: spread(values, 50).counts for v, values in survey.composites.items()},
+        "composites": {v: spread(values).counts for v, values in survey.composites.items()},
         "bands": bands.pop() if len(bands) == 1 else None,
         "questions": questions,
     }
@@ -149,7 +149,7 @@ def _of_series(runs: list[Run], survey: Survey) -> dict[str, Any]:
         return {"series_page": None}
     if len(runs) == 2:
         sides = [
-            [spread(values, 25).counts for values in each.composites.values()]
+            [spread(values).counts for values in each.composites.values()]
             for each in (Survey(runs[0]), survey)
         ]
         shift = all(sides) and [*map(sum, sides)]

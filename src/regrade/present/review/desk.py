@@ -116,7 +116,7 @@ class Desk:
         asked = result.measurement.questions
         return view | {
             "questions": [q | {"options": _options(asked[q["id"]])} for q in views.questions],
-            "evidence": evidence_of(self._evidence.case(result)),
+            "evidence": evidence_of(result, self._evidence),
             "state_sha256": result.state_sha256,
             "review": {"label": review.label, "reason": review.reason, "labels": review.labels},
         }

@@ -58,9 +58,7 @@ function drawNode({ kind, name, parts, text, lines }) {
 }
 
 function drawEvidence({ problem, sha256, nodes }) {
-  const status = problem
-    ? el("p.notice", el("b", "No evidence to show: "), `${problem}. `,
-        "If the cases have moved, name the graded file with ", el("code", "--cases"), ".")
-    : el("p.confirmed", "✓ The evidence that was graded, confirmed by hash ", el("code", sha256.slice(0, 12)));
+  if (problem) return el("div.evidence", el("p.notice", el("b", "No evidence to show: "), problem));
+  const status = el("p.confirmed", "✓ The evidence that was graded, confirmed by hash ", el("code", sha256.slice(0, 12)));
   return el("div.evidence", status, nodes.map(drawNode));
 }

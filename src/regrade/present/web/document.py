@@ -56,7 +56,7 @@ def render(
 
 def _coded(message: str) -> Markup:
     """Messages are written for a terminal, with commands in backticks."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub(r"`(regrade [^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 def _read(name: str) -> str:

@@ -4,8 +4,9 @@ import json
 import re
 from typing import Any
 
-from regrade.core.case import Case
 from regrade.core.diff import FileDiff, files_in
+from regrade.core.result import Result
+from regrade.engine.evidence import Evidence
 from regrade.plan.pieces import TURN
 
 Node = dict[str, Any]
@@ -14,21 +15,21 @@ _LINE = re.compile(r".*\n|.+")
 _DEEPEST = 3
 
 
-def evidence_of(case: Case) -> dict[str, Any]:
-    """`case` comes from Evidence, which has confirmed its hash or says why it could not."""
-    return {
-        "problem": case.problem,
-        "sha256": case.state_sha256,
-        "nodes": [] if case.problem else _nodes(case.state, 0),
-    }
+def evidence_of(result: Result, evidence: Evidence) -> dict[str, Any]:
+    """The state, once its hash is confirmed, or why it cannot be shown."""
+    case = evidence.case(result)
+    if case.problem is None:
+        return {"sha256": case.state_sha256, "nodes": nodes_of(case.state)}
+    fix = "" if result.measurement.problem else " Name the file that was graded with --cases."
+    return {"problem": f"{case.problem.rstrip('.')}.{fix}"}
 
 
-def _nodes(value: Any, depth: int) -> list[Node]:
+def nodes_of(value: Any, depth: int = 0) -> list[Node]:
     if isinstance(value, str):
         return _from_text(value)
     if value and depth < _DEEPEST:
         if isinstance(value, dict):
-            return [_named("field", key, _nodes(item, depth + 1)) for key, item in value.items()]
+            return [_named("field", key, nodes_of(item, depth + 1)) for key, item in value.items()]
         if isinstance(value, list):
             if all(isinstance(item, dict) and isinstance(item.get("role"), str) for item in value):
                 return [_from_message(message) for message in value]
@@ -58,7 +59,7 @@ def _from_message(message: dict[str, Any]) -> Node:
         if key == "content" and isinstance(value, str):
             parts += _prose(value)
         elif key != "role" and value is not None:
-            parts.append(_named("field", key, _nodes(value, _DEEPEST)))
+            parts.append(_named("field", key, nodes_of(value, _DEEPEST)))
     return _named("turn", message["role"], parts)
 
 
