@@ -309,3 +309,12 @@ def test_the_commands_print_and_exit_as_documented(scripted, suite_file, tmp_pat
     assert call("calibrate", "--guard", suite_file)[0] == 1
     with pytest.raises(RegradeError, match=r"such as 0\.05 for 5%"):
         call("calibrate", "--false-pass", 5)
+
+
+def test_false_passes_that_crowd_into_one_group_are_not_certified_away(scripted):
+    crowd = next(name for name in map(str, range(9)) if part_of(name) == 1)
+    rows = numbered(500, label=truth, group=lambda n: crowd if n < 40 else f"g{n}")
+    run = scripted.run("run", rows, lambda n, _: 1.0 if n % 2 or n < 40 else 0.1)
+    assert regrade.calibrate(run).conclusion.finding == "over"
+    proof = regrade.fit(run).certificate
+    assert (proof.certified, proof.more_failures) == (False, None)

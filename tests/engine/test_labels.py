@@ -85,7 +85,7 @@ def test_a_spreadsheet_is_read_in_the_suites_own_words(grade, tmp_path):
     run = grade(rows, suite(fields={"pass": "Fully attributable", "fail": ["Generic"]}))
     file = tmp_path / "labels.csv"
     file.write_bytes(
-        '\ufeffCase;Label;Reason\r\n1;fully attributable ;"ça; va"\r\n2;FAIL;\r\n3;;\r\n'.encode()
+        '\ufeffCase;Label;Reason\r\n1;fully attributable ;"ça; va"\r\n2.0;FAIL;\r\n3;;\r\n'.encode()
     )
     done = regrade.label(run, file, reviewer="r1")
     assert (done.recorded, done.blank_rows) == (2, 1)

@@ -102,7 +102,11 @@ class Calibration:
 def calibrate(run: Folder, *, false_pass: float = 0.05) -> Calibration:
     """Measure a run against its labels. The conclusion is on the target `false_pass`."""
     check_target(false_pass, "--false-pass")
-    opened = open_run(run)
+    with open_run(run) as opened:
+        return _calibration(opened, false_pass)
+
+
+def _calibration(opened: Run, false_pass: float) -> Calibration:
     lines = MovingLines(opened.suite)
     table = tabulate(lines.watch(map(unheld(opened), opened)), opened.suite)
     require_labels(table, opened.folder)
@@ -223,8 +227,10 @@ def _conclusion(table: Table, target: float) -> Conclusion:
     more = max(0, trials_needed(passed, target) - failures)
     if not trusted.any() and ((table.label >= 0) & (table.verdict != UNGRADED)).any():
         return Conclusion("biased", target, failures, passed, more)
-    if not failures or len(np.unique(table.group[trusted])) < FEWEST_GROUPS:
+    if len(set(table.label[trusted])) < 2 or len(set(table.group[trusted])) < FEWEST_GROUPS:
         return Conclusion("too_few", target, failures, passed, more)
-    if exact(passed, failures, tail=RISK).low > target:
+    # One trial for each group can miss false passes that crowd into a few large groups.
+    crowded = not more and (table.verdict[trusted & (table.label == 0)] == PASS).mean() > target
+    if crowded or exact(passed, failures, tail=RISK).low > target:
         return Conclusion("over", target, failures, passed, None)
     return Conclusion("unproven" if more else "under", target, failures, passed, more)

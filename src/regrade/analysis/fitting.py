@@ -94,7 +94,18 @@ def fit(
     if false_pass is not None:
         check_target(false_pass, "--false-pass")
     check_target(false_fail, "--false-fail")
-    opened = open_run(run)
+    with open_run(run) as opened:
+        return _fit(opened, false_pass, false_fail, target, lines_only, move_gates)
+
+
+def _fit(
+    opened: Run,
+    false_pass: float | None,
+    false_fail: float,
+    target: Mapping[str, str] | None,
+    lines_only: bool,
+    move_gates: bool,
+) -> Fit:
     lines = MovingLines(opened.suite, move_gates=move_gates)
     table = tabulate(lines.watch(map(unheld(opened), opened)), opened.suite)
     notes = run_notes(opened)
@@ -209,11 +220,11 @@ def _shifts(
             opposite = table.label == 1 - wanted
             trials = one_per_group(table, trusted & opposite & (table.part == CALIBRATION))
             errors = _crossing(margins[trials], steps, passing=bool(wanted))
-            allowed = proven = certified(errors, len(trials), rate)
-            if not proven.any():
-                seen = margins[learn & opposite]
-                allowed = _crossing(seen, steps, passing=bool(wanted)) <= rate * len(seen)
-                allowed[0] = True
+            # Counted by case too, since errors may crowd into a few large groups.
+            seen = margins[learn & opposite]
+            likely = _crossing(seen, steps, passing=bool(wanted)) <= rate * len(seen)
+            proven = likely & certified(errors, len(trials), rate)
+            allowed = proven if proven.any() else likely | (steps == steps[0])
         # Every certified line holds at once, so any may be taken: the best, and then the nearest.
         best = int(np.lexsort((abs(steps), wrong - right, ~allowed))[0])
         shifts.append(float(steps[best]))
@@ -232,9 +243,9 @@ def _certificate(target: float, proven: bool, errors: Ints, best: int, trials: i
     passed, strictest = int(errors[best]), int(errors[0])
     more: int | None = 0
     if not proven:
-        hopeless = trials and exact(strictest, trials).low > target
-        # Half of all new groups fall in the calibration part.
-        more = None if hopeless else 2 * (trials_needed(strictest, target) - trials)
+        short = trials_needed(strictest, target) - trials
+        hopeless = short <= 0 or (trials and exact(strictest, trials).low > target)
+        more = None if hopeless else 2 * short  # Half of all new groups fall in this part.
     return Certificate(
         target, proven, trials, passed, exact(passed, trials) if trials else None, more
     )

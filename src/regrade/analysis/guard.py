@@ -38,12 +38,13 @@ def guard(run: Folder, suite: SuiteSource, *, margin: float = 0.0) -> Guard:
     """
     if not 0 <= margin < 1:
         raise RegradeError(f"--margin is a share, such as 0.02 for two points, not {margin:g}.")
-    opened, loaded = open_run(run), load_suite(suite)
-    check_rescorable(opened, loaded)
-    old = tabulate(map(unheld(opened), opened), opened.suite)
-    require_labels(old, opened.folder)
-    redecide = redecider(opened.suite, loaded.suite, shadow=True)
-    new = tabulate(map(redecide, opened), loaded.suite)
+    loaded = load_suite(suite)
+    with open_run(run) as opened:
+        check_rescorable(opened, loaded)
+        old = tabulate(map(unheld(opened), opened), opened.suite)
+        require_labels(old, opened.folder)
+        redecide = redecider(opened.suite, loaded.suite, shadow=True)
+        new = tabulate(map(redecide, opened), loaded.suite)
 
     # The run's own reading of the labels, so that a suite cannot pass by redefining them.
     labels, everyone = np.where(old.verdict == UNGRADED, -1, old.label), np.arange(len(old))

@@ -50,6 +50,7 @@ def label_notes(table: Table) -> list[str]:
     passes, fails = (table.cases(table.label == code) for code in (1, 0))
     ungraded = table.cases(labelled & (table.verdict == UNGRADED))
     unfair = table.cases(labelled & (table.verdict != UNGRADED) & ~fair(table))
+    same_questions = len(table.questions) == len(table.suite.questions)
     said = set(zip(table.states, table.label[table.first].tolist(), strict=True))
     torn = sum(state is not None and (state, 0) in said for state, code in said if code == 1)
     notes = {
@@ -59,7 +60,7 @@ def label_notes(table: Table) -> list[str]:
         f"Conflicting labels: a reviewer contradicts the cases file on {table.overruled:,} of the"
         " cases. The reviewer's label is used.": table.overruled,
         f"Conflicting labels: the same evidence is labelled both pass and fail, for {torn:,} of the"
-        " states.": torn and len(table.questions) == len(table.suite.questions),
+        " states.": torn and same_questions,
         f"Ungraded, and so left out: {ungraded:,} of the labelled cases.": ungraded,
         f"A biased sample: {unfair:,} of the {passes + fails:,} labels come from the review queue,"
         " or lean to one verdict. The figures include them, and no conclusion or certificate does."

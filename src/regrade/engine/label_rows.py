@@ -92,9 +92,12 @@ def _enter(
     case = as_id(cells.get("case"))
     if case is None:
         raise _RowError("with no case", 'no case is named. Put its id in a column headed "case"')
-    results = [log.result(offset) for offset in log.index.results_of(case)]
-    if not results:
+    # A data frame saves the id 7 as 7.0 when its column has an empty cell.
+    offsets = log.index.results_of(case) or log.index.results_of(case.removesuffix(".0"))
+    if not offsets:
         raise _RowError("for unknown cases", f'the run has no case "{case}"')
+    results = [log.result(offset) for offset in offsets]
+    case = results[0].case
     verdicts = {result.verdict for result in results}
     held, failed = any(verdict.held for verdict in verdicts), Verdict.FAIL in verdicts
     entry = entries.setdefault(case, Entry(case, results[0].state_sha256, held, failed))
@@ -171,4 +174,4 @@ def _report(mistakes: dict[str, list[str]], *, numbered: bool) -> str:
             such = ", such as" if len(found) > _EXAMPLES else ""
             lines.append(f"{len(found):,} row{'s' * (len(found) > 1)} {kind}{such}:")
         lines += [line if line[-1] in ".?" else f"{line}." for line in found[:_EXAMPLES]]
-    return "\n".join([*lines, "No label was recorded."])
+    return "\n".join(["No label was recorded.", *lines])

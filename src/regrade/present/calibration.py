@@ -38,16 +38,18 @@ def decision(found: Calibration) -> str:
     target = f"{conclusion.target * 100:g}%"
     seen = f"{conclusion.passed:,} of {count(conclusion.failures, 'independent failure')} passed"
     more = f"Label at least {count(conclusion.more_failures or 0, 'more failure')}"
-    held = f"{rule.review_share.value:.0%}" if rule.review_share else "none"
+    held, lost = (f"{e.value:.0%}" if e else "none" for e in (rule.review_share, rule.false_fail))
     return {
-        "under": f"Fit to block: on these labels false passes are under {target}, at 95%"
-        f" confidence ({seen}), and {held} of cases go to a person.",
-        "over": f"Keep it advisory: false passes are over {target} ({seen})."
-        " `regrade calibrate --fit` looks for lines that hold.",
+        "under": f"Fit to block: on these labels false passes are under {target}, at one-sided"
+        f" 95% confidence ({seen}). {held} of cases go to a person, and {lost} of good ones fail.",
+        "over": f"Keep it advisory: false passes are {percent(rule.false_pass)}, and the target is"
+        f" {target}. `regrade calibrate --fit` looks for lines that hold.",
         "unproven": f"Cannot tell whether false passes are under {target}: {seen}. {more}, each of"
         " a new group, or let `regrade calibrate --fit` propose stricter lines.",
         "too_few": f"Too few labels to trust any figure here: that takes {FEWEST_GROUPS} groups"
-        f" with both labels among them. To show false passes under {target}: {more.lower()}.",
+        " with both labels among them."
+        + f" {more} to show false passes under {target}."
+        * bool(conclusion.more_failures),
         "biased": f"Cannot tell: the labelled cases are not like the run's. {RANDOM_SAMPLE}",
     }[conclusion.finding]
 
@@ -121,11 +123,11 @@ def fit_lines(fit: Fit, written: object = None) -> Iterator[str]:
     seen = f"{proof.passed:,} of {count(proof.failures, 'independent failure')} passed"
     if proof.certified:
         idle = not any(by_verdict["pass"] for by_verdict in fit.after.confusion.values())
-        said = f"Certified: false passes are under {target}, at 95% confidence ({seen})."
+        said = f"Certified: false passes are under {target}, at one-sided 95% confidence ({seen})."
         said += " But no test case passes either, so improve the questions." * idle
     elif proof.more_failures is None:
         said = (
-            f"Cannot certify {target}: too many failures pass even the strictest line ({seen})."
+            f"Cannot certify {target}: too many failures pass even the strictest line."
             " Improve the questions, or check those labels."
         )
     else:
