@@ -16,6 +16,8 @@ _HOMES = {
     "Run": "engine.runs",
     "Summary": "engine.summary",
     "Verdict": "core.result",
+    "change": "cases.change",
+    "init": "cases.starter",
     "compare": "analysis.compare",
     "drift": "analysis.drift",
     "export": "present.exports",
@@ -49,6 +51,8 @@ if TYPE_CHECKING:
     from regrade.analysis.replay import replay as replay
     from regrade.analysis.replay import replay_async as replay_async
     from regrade.audit.verify import verify as verify
+    from regrade.cases.change import change as change
+    from regrade.cases.starter import init as init
     from regrade.core.errors import RegradeError as RegradeError
     from regrade.core.result import Result as Result
     from regrade.core.result import Verdict as Verdict

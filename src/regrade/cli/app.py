@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import regrade
-from regrade.cli import calibrate, grade, label, merge, read, report, review, upgrade
+from regrade.cli import calibrate, change, grade, init, label, merge, read, report, review, upgrade
 from regrade.core.errors import RegradeError
 from regrade.present.text import inert
 
@@ -19,6 +19,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
+    init.init,
+    change.change,
     grade.run,
     grade.plan,
     grade.rescore,

@@ -9,8 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import pairwise
-from os.path import commonprefix
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
@@ -182,7 +181,9 @@ def _without_prefixes(old: str, new: str) -> list[str]:
 
 
 def _shared_tail(old: str, new: str) -> str:
-    return "/".join(commonprefix([old.split("/")[::-1], new.split("/")[::-1]])[::-1])
+    backwards = zip(reversed(old.split("/")), reversed(new.split("/")), strict=False)
+    shared = [name for name, _ in takewhile(lambda pair: pair[0] == pair[1], backwards)]
+    return "/".join(reversed(shared))
 
 
 def _name(field: str) -> str:

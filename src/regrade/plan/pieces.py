@@ -11,9 +11,9 @@ from regrade.core.diff import HUNK_RANGES, FileDiff, files_in
 _ROLE = r"(?:user|human|assistant|ai|agent|system|developer|customer|tool|function)"
 TURN = re.compile(rf"^(?=\[{_ROLE}\b[^\]\n]{{0,80}}\]|{_ROLE}:)", re.IGNORECASE | re.MULTILINE)
 _BOUNDARIES = {
-    "paragraph": re.compile(r"\n\r?\n(?:\r?\n)*"),
+    "paragraph": re.compile(r"\n\s*\n"),
     "line": re.compile(r"\n"),
-    "sentence": re.compile(r"[.!?][\"')]?\s+|[\u3002\uff01\uff1f]"),
+    "sentence": re.compile(r"[.!?][\"')]?\s+|[\u3002\uff01\uff1f]\s*"),
     "word": re.compile(r"[\s,]+"),
 }
 _LINE = re.compile(r".*\n(?:\\.*\n?)?|.+")  # "\ No newline at end of file" stays with its line.

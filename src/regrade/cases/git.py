@@ -1,0 +1,102 @@
+"""A change as git has it, whatever the user's settings or the change's own attributes say."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from regrade.core.diff import FileDiff, files_in
+from regrade.core.errors import RegradeError
+
+# Plumbing ignores colour, prefixes, external tools, textconv and `relative`. These cover the rest.
+_SETTINGS = ("core.quotePath=false", "diff.suppressBlankEmpty=false", "diff.indentHeuristic=true")
+_DIFF = ("diff-tree", "-p", "-M", "-l1000", "--abbrev=12", "--text", "--ignore-submodules=none")
+_LOG = ("log", "-z", "--reverse", "--format=%B", "--encoding=UTF-8", "--no-show-signature")
+_FETCH = "In a shallow clone, fetch the history first (on GitHub Actions, `fetch-depth: 0`)."
+_UNREADABLE = re.compile("[\0\udc80-\udcff]")
+
+
+class Change(NamedTuple):
+    id: str
+    diff: str
+    messages: str
+
+
+def change_in(revisions: str, repo: Path) -> Change:
+    """One commit against its first parent, or a range since its two ends parted."""
+    # In a subfolder, git would leave out the files above it.
+    repo /= _git(repo, "rev-parse", "--show-cdup").strip()
+    *left, right = re.split(r"\.{2,3}", revisions, maxsplit=1)
+    head = _commit(right or "HEAD", repo)
+    if left:
+        # Tip against tip would show the base's later commits as undone by this change.
+        other = _commit(left[0] or "HEAD", repo)
+        fault = f"{revisions}: the two ends have no commit in common. {_FETCH}"
+        base = _git(repo, "merge-base", other, head, fault=fault).strip()
+        name, since = f"{base[:12]}..{head[:12]}", [f"^{other}"]
+    else:
+        # Asked for the parent, git makes the edge of a shallow clone look like a first commit.
+        parent = re.match(r"tree \w+\nparent (\w+)", _git(repo, "cat-file", "commit", head))
+        if parent:
+            base = _commit(parent[1], repo)
+        else:
+            base = _git(repo, "hash-object", "-t", "tree", "--stdin").strip()
+        name, since = head[:12], [f"^{base}"] if parent else []
+    _, files = files_in(_git(repo, *_DIFF, base, head, "--"))
+    messages = _git(repo, *_LOG, head, *since, "--").split("\0")
+    return Change(
+        name,
+        _legible("".join(map(_text_only, files))),
+        _legible("\n\n".join(message.strip() for message in messages if message.strip())),
+    )
+
+
+def file_at(revision: str, path: Path, repo: Path) -> bytes:
+    inside = Path(os.path.relpath(repo / path, repo)).as_posix()
+    fault = f"{path}: there is no such file in {revision}. Name one that is committed there."
+    blob = f"{_commit(revision, repo)}:./{inside}"
+    return _git(repo, "cat-file", "blob", blob, fault=fault).encode(errors="surrogateescape")
+
+
+def _commit(revision: str, repo: Path) -> str:
+    fault = f'"{revision}": git knows no such commit. {_FETCH}'
+    if revision.startswith(("-", "^")):
+        raise RegradeError(f'"{revision}": not a commit. Give one such as HEAD, or main..HEAD.')
+    return _git(repo, "rev-parse", "--verify", f"{revision}^{{commit}}", fault=fault).strip()
+
+
+def _text_only(file: FileDiff) -> str:
+    """Git's own test for binary files obeys .gitattributes, and one NUL in a comment trips it."""
+    content = "".join(file.hunks)
+    if (
+        "\0" not in content
+        or len(_UNREADABLE.findall(content[:8000])) < min(len(content), 8000) / 20
+    ):
+        return file.text
+    header, old, new = re.split(r"(?m)^(?:---|\+\+\+) ", file.header)
+    return f"{header}Binary files {old.rstrip()} and {new.rstrip()} differ\n"
+
+
+def _legible(text: str) -> str:
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def _git(repo: Path, *arguments: str, fault: str | None = None) -> str:
+    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    environment = {key: value for key, value in os.environ.items() if key != "GIT_DIFF_OPTS"}
+    try:
+        done = subprocess.run(
+            ["git", "--no-replace-objects", "-C", str(repo), *settings, *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env=environment,
+        )
+    except OSError as error:
+        raise RegradeError(
+            f"git cannot be run ({error.strerror}). Install it, or give --diff FILE."
+        ) from None
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
+        raise RegradeError(fault or f"git: {said}")
+    return done.stdout.decode(errors="surrogateescape")

@@ -1,0 +1,99 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from regrade.core.canonical import to_bytes
+from regrade.core.diff import files_in, paths_in
+from regrade.plan.pieces import cut
+
+
+def file(path, hunks=1, lines=2):
+    return f"--- a/{path}\n+++ b/{path}\n" + "".join(
+        f"@@ -{h}00,0 +{h}00,{lines} @@ def f():\n"
+        + "".join(f"+{path} {h} {n}\n" for n in range(lines))
+        for h in range(1, hunks + 1)
+    )
+
+
+def names(value, count=2):
+    return [piece.name for piece in cut(value, count)]
+
+
+def atoms(value):
+    pieces = cut(value, 3)
+    assert all(len(to_bytes(piece.value)) < len(to_bytes(value)) for piece in pieces)
+    return [atom for piece in pieces for atom in atoms(piece.value)] if pieces else [value]
+
+
+def test_a_diff_is_cut_by_file_then_hunk_then_line():
+    assert names("".join(map(file, "abcd"))) == ["a to b", "c to d"]
+    assert names(file("a", hunks=4)) == ["a, hunks 1-2", "a, hunks 3-4"]
+    assert cut(file("a", lines=4), 2)[1] == (
+        "a, lines 102-103",
+        "--- a/a\n+++ b/a\n@@ -100,0 +102,2 @@ def f():\n+a 1 2\n+a 1 3\n",
+    )
+
+
+def test_every_line_of_a_diff_survives_under_its_own_file():
+    diff = "Subject: fix\n\n" + file("a", 3, 5) + file("b", 1, 40)
+    pieces = atoms(diff)
+    lines = [files_in(piece)[1][0].hunks[0].splitlines()[1] for piece in pieces]
+    assert lines == [line for line in diff.splitlines() if line[:2] in ("+a", "+b")]
+    assert [paths_in(piece) for piece in pieces] == [(line[1],) for line in lines]
+    assert pieces[0].startswith("Subject: fix")
+
+
+def test_a_minified_line_is_cut_and_stays_an_addition():
+    head = "--- a/m.js\n+++ b/m.js\n@@ -0,0 +1 @@\n+"
+    pieces = cut(head + "x=1;" * 1000 + "\n", 4)
+    assert [piece.value for piece in pieces] == [head + "x=1;" * 250 + "\n"] * 4
+
+
+def test_the_other_fields_ride_along_in_their_order():
+    turns = [{"role": "user", "content": f"turn {n}"} for n in range(6)]
+    name, state = cut({"goal": "Do it. Now.", "trace": turns, "n": 1}, 3)[1]
+    assert name == "trace: turns 3-4"
+    assert list(state.items()) == [("goal", "Do it. Now."), ("trace", turns[2:4]), ("n", 1)]
+
+
+def test_one_long_message_is_cut_inside():
+    pieces = cut([{"role": "tool", "content": "first long line\nsecond long line"}], 2)
+    assert pieces[1].value == [{"role": "tool", "content": "second long line"}]
+
+
+def test_a_smaller_field_is_cut_only_when_that_helps():
+    assert cut({"blob": "x" * 1000, "task": "One. Two."}, 2) == []
+    assert len(cut({"blob": "x" * 1000, "task": "One. Two. " * 50}, 2)) == 2
+
+
+def test_a_collection_is_cut_by_its_entries():
+    files = {name: "some text " * 20 for name in "abcd"}
+    assert names({"task": "t", "files": files}) == ["files: a to b", "files: c to d"]
+
+
+@pytest.mark.parametrize(
+    ("text", "unit"),
+    [
+        ("[user] a\n\nb\n[assistant] c\n\nd", "turn"),
+        ("User: a\nAssistant: look\n" + file("a"), "turn"),
+        ("a\nb\r\n\r\nc\nd", "paragraph"),
+        ("a. b\nc. d", "line"),
+        ("a b. c d.", "sentence"),
+        ("你好。再见。", "sentence"),
+    ],
+)
+def test_text_is_cut_at_its_coarsest_boundary(text, unit):
+    assert names(text) == [f"{unit} 1", f"{unit} 2"]
+
+
+@pytest.mark.parametrize("value", ["", "word", " \n\n word \n", 3, None, [], {}, [[]], {"a": 1}])
+def test_what_has_no_boundary_has_no_pieces(value):
+    assert cut(value, 2) == []
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.text("ab .\n\r", min_size=1))
+def test_text_pieces_join_to_the_text_and_none_is_blank(text):
+    pieces = atoms(text)
+    assert "".join(pieces) == text
+    assert text.isspace() or not any(piece.isspace() for piece in pieces)
