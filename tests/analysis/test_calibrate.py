@@ -175,7 +175,7 @@ def test_margins_give_the_verdicts_that_the_decision_gives(scripted, policy, mov
     rows = numbered(80, checks=lambda n: {"tests": n != 7})
     run = scripted.run("run", rows, spread, tables)
     lines = MovingLines(run.suite, move_gates=move_gates)
-    results = list(lines.watch(run))
+    results = list(lines.watch(run, own=not move_gates))
     for up in lines.shifts("pass_at")[:56:5]:
         for down in lines.shifts("fail_below")[:50:12]:
             redecide = redecider(run.suite, lines.shifted(up, down))

@@ -7,7 +7,7 @@ import numpy as np
 
 from regrade.analysis.table import FAIL, PASS, UNGRADED, Table
 from regrade.stats.agreement import auc, kappa
-from regrade.stats.intervals import Estimate, Floats, Ints, Mask, mean
+from regrade.stats.intervals import Estimate, Floats, Ints, Mask, distinct, mean
 from regrade.stats.reliability import Point, calibration_error, reliability
 
 FEWEST_GROUPS = 30
@@ -61,8 +61,8 @@ def accuracy(
     values, truths, among = scores[scored], truths[scored], groups[scored]
     graded = {"pass": passed, "held": held, "fail": failed}
     return Accuracy(
-        cases=len(np.unique(table.case[rows][known])),
-        groups=len(np.unique(groups[known])),
+        cases=distinct(table.case[rows][known]),
+        groups=distinct(groups[known]),
         confusion={
             label: {verdict: int((side & got).sum()) for verdict, got in graded.items()}
             for label, side in (("pass", good), ("fail", bad))

@@ -108,7 +108,7 @@ def calibrate(run: Folder, *, false_pass: float = 0.05) -> Calibration:
 
 def _calibration(opened: Run, false_pass: float) -> Calibration:
     lines = MovingLines(opened.suite)
-    table = tabulate(lines.watch(map(unheld(opened), opened)), opened.suite)
+    table = tabulate(lines.watch(map(unheld(opened), opened), own=True), opened.suite)
     require_labels(table, opened.folder)
     names, everyone = reported(table), np.arange(len(table))
     return Calibration(

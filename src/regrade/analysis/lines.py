@@ -49,10 +49,10 @@ class MovingLines:
         self._shape: object = None
         self._gates: dict[Side, dict[str, float]] = {}
 
-    def watch(self, results: Iterable[Result]) -> Iterator[Result]:
-        """Measure each result's margins as it goes by."""
+    def watch(self, results: Iterable[Result], *, own: bool = False) -> Iterator[Result]:
+        """Measure each result's margins as it goes by. `own` ones were decided under this suite."""
         for result in results:
-            self._margins.extend(self._margins_of(result))
+            self._margins.extend(self._margins_of(result, own=own))
             yield result
 
     def margins(self, side: Side) -> Floats:
@@ -79,12 +79,14 @@ class MovingLines:
                 lines["fail_below"] = min(lines["fail_below"], lines["pass_at"])
         return self.suite.edited(policy=policy)
 
-    def _margins_of(self, result: Result) -> tuple[float, float]:
+    def _margins_of(self, result: Result, *, own: bool) -> tuple[float, float]:
         measurement = result.measurement
         if measurement.problem is not None:
             return -inf, inf
         rules = self._open.rules(measurement.questions)
-        verdict, composite, _, values, _ = decide(measurement, rules, shadow=True)
+        passed = own and result.verdict is Verdict.PASS  # Opening the lines takes no pass away.
+        decision = result.decision if passed else decide(measurement, rules, shadow=True)
+        verdict, composite, _, values, _ = decision
         if verdict is Verdict.FAIL:
             return -inf, -inf
         gates = self._gates_of(measurement.questions)

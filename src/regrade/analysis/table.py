@@ -16,7 +16,7 @@ from regrade.core.result import OUTCOME_TAG, SAMPLE_TAG, SEVERITY, Result, Verdi
 from regrade.decide.labelled import as_outcome, worth
 from regrade.decide.values import deciding_part, parts_by_question
 from regrade.engine.runs import Run
-from regrade.stats.intervals import Floats, Ints, Mask
+from regrade.stats.intervals import Floats, Ints, Mask, distinct
 from regrade.suite.rules import Rules
 from regrade.suite.schema import Suite
 
@@ -104,7 +104,7 @@ class Table:
         return self.values.get(question, Column()).dense(len(self))
 
     def cases(self, rows: Any) -> int:
-        return len(np.unique(self.case[rows]))
+        return distinct(self.case[rows])
 
     @cached_property
     def first(self) -> Mask:

@@ -45,6 +45,11 @@ def variance(influence: Floats, groups: Ints) -> float:
     return float(np.square(np.bincount(groups, influence)).sum())
 
 
+def distinct(codes: Ints) -> int:
+    """How many different ones there are. `np.unique` is far slower."""
+    return int(np.count_nonzero(np.bincount(codes)))
+
+
 def effective(groups: Ints) -> float:
     """How many groups of equal size these are worth (Kish)."""
     return len(groups) ** 2 / float(np.square(np.bincount(groups).astype(float)).sum())

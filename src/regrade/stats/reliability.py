@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from regrade.stats.intervals import TAIL, Floats, Ints, variance
+from regrade.stats.intervals import TAIL, Floats, Ints, distinct, variance
 
 _DRAWS = 400
 
@@ -34,7 +34,7 @@ def reliability(values: Floats, truths: Floats, groups: Ints) -> list[Point]:
     errors -= errors.mean()
     apart = float(errors @ errors)
     alike = variance(errors, groups) / apart if apart > 1e-12 else len(values)
-    size = max(len(np.unique(groups)), round(len(values) / max(alike, 1)))
+    size = max(distinct(groups), round(len(values) / max(alike, 1)))
     random = np.random.default_rng(0)
     drawn = random.multinomial(size, counts / len(values), _DRAWS)
     perfect = [
