@@ -12,8 +12,8 @@ from regrade.suite.table import Globs, KeyedError, Names, Share, Table, short_fo
 class Gate(Table):
     """Lines on one question's value. One that is left out is the policy's own."""
 
-    fail_below: Share | None = Field(None, description="Under this, the case fails.")
-    pass_at: Share | None = Field(None, description="Under this, the case cannot pass.")
+    fail_below: Share | None = Field(default=None, description="Under this, the case fails.")
+    pass_at: Share | None = Field(default=None, description="Under this, the case cannot pass.")
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -31,10 +31,14 @@ class Veto(Table):
 class Value(Table):
     """How an answer becomes a value from 0 to 1, where higher is better."""
 
-    harm: bool = Field(False, description="The statement is of something bad.")
-    levels: list[Share] | None = Field(None, description="The value of each level of a Score.")
-    accept: Names | None = Field(None, description="The options of a Choice that are worth 1.")
-    options: dict[str, Share] | None = Field(None, description="The value of each option.")
+    harm: bool = Field(default=False, description="The statement is of something bad.")
+    levels: list[Share] | None = Field(
+        default=None, description="The value of each level of a Score."
+    )
+    accept: Names | None = Field(
+        default=None, description="The options of a Choice that are worth 1."
+    )
+    options: dict[str, Share] | None = Field(default=None, description="The value of each option.")
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -51,9 +55,11 @@ class Missing(Table):
     )
 
     then: Literal["unscorable", "renormalise", "impute", "review", "fail"] = Field(
-        "impute", description="The same as the word by itself."
+        default="impute", description="The same as the word by itself."
     )
-    impute: Share | None = Field(None, description="The value that the composite takes for it.")
+    impute: Share | None = Field(
+        default=None, description="The value that the composite takes for it."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -82,26 +88,42 @@ class Missing(Table):
 class Policy(Table):
     """How answers become a verdict. A key under it is a question's id, or a pattern."""
 
-    claim: str = Field("", description="What the composite stands for, and what follows from it.")
-    pass_at: Share = Field(0.9, description="A composite at this or over passes.")
-    fail_below: Share = Field(0.5, description="A composite under this fails.")
-    min_confidence: Share = Field(0.5, description="A weighted Score under this holds a pass.")
-    combiner: Literal["mean", "minimum"] = Field("mean", description="Of the weighted values.")
-    gates: dict[str, Gate] = Field({}, description="Conditions that no other answer can offset.")
-    vetoes: dict[str, Veto] = Field({}, description="Harms that send a case to a person.")
+    claim: str = Field(
+        default="", description="What the composite stands for, and what follows from it."
+    )
+    pass_at: Share = Field(default=0.9, description="A composite at this or over passes.")
+    fail_below: Share = Field(default=0.5, description="A composite under this fails.")
+    min_confidence: Share = Field(
+        default=0.5, description="A weighted Score under this holds a pass."
+    )
+    combiner: Literal["mean", "minimum"] = Field(
+        default="mean", description="Of the weighted values."
+    )
+    gates: dict[str, Gate] = Field(
+        default={}, description="Conditions that no other answer can offset."
+    )
+    vetoes: dict[str, Veto] = Field(default={}, description="Harms that send a case to a person.")
     weights: dict[str, Annotated[float, Field(ge=0, le=1e9)]] = Field(
-        {}, description="Normalised. A pattern's weight is split evenly over its matches."
+        default={}, description="Normalised. A pattern's weight is split evenly over its matches."
     )
     weight_bounds: dict[str, Annotated[list[Share], Field(min_length=2, max_length=2)]] = Field(
-        {}, description="The lowest and highest share that fitting may give to a weight."
+        default={}, description="The lowest and highest share that fitting may give to a weight."
     )
-    values: dict[str, Value] = Field({}, description="How answers become values.")
-    missing: dict[str, Missing] = Field({}, description="For questions that do not apply.")
-    observe: Names = Field([], description="Questions that are recorded and decide nothing.")
-    sensitive_paths: Globs = Field([], description="A person sees any change to these.")
-    calibrated_for: str | None = Field(None, description="Passes by any other model are held.")
-    min_pass_rate: Share | None = Field(None, description="Exit 0 when this share of cases pass.")
-    max_ungraded: int = Field(0, ge=0, description="More ungraded cases than this give exit 4.")
+    values: dict[str, Value] = Field(default={}, description="How answers become values.")
+    missing: dict[str, Missing] = Field(default={}, description="For questions that do not apply.")
+    observe: Names = Field(
+        default=[], description="Questions that are recorded and decide nothing."
+    )
+    sensitive_paths: Globs = Field(default=[], description="A person sees any change to these.")
+    calibrated_for: str | None = Field(
+        default=None, description="Passes by any other model are held."
+    )
+    min_pass_rate: Share | None = Field(
+        default=None, description="Exit 0 when this share of cases pass."
+    )
+    max_ungraded: int = Field(
+        default=0, ge=0, description="More ungraded cases than this give exit 4."
+    )
 
     @model_validator(mode="after")
     def _can_decide(self) -> Self:

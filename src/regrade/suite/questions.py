@@ -20,16 +20,21 @@ class QuestionTable(Table):
     type: Annotated[Literal["noul", "score", "choice"], _any_case] = Field(
         description="A statement to judge, ordered levels, or unordered options."
     )
-    instructions: JsonValue = Field(None, description="The statement or the question.")
+    instructions: JsonValue = Field(default=None, description="The statement or the question.")
     criteria: JsonValue = Field(
-        None, description="A Score's levels, lowest first, or a Choice's options by name."
+        default=None, description="A Score's levels, lowest first, or a Choice's options by name."
     )
-    evidence: Names = Field([], description="The fields of the state that it needs.")
-    paths: Globs = Field([], description="It sees only these files of a diff, as in .gitignore.")
+    evidence: Names = Field(default=[], description="The fields of the state that it needs.")
+    paths: Globs = Field(
+        default=[], description="It sees only these files of a diff, as in .gitignore."
+    )
     combine: Literal["all", "any"] | None = Field(
-        None, description="When evidence is split: the statement holds in all parts, or in any."
+        default=None,
+        description="When evidence is split: the statement holds in all parts, or in any.",
     )
-    when: Query | None = Field(None, description="JMESPath on the case: whether it applies.")
+    when: Query | None = Field(
+        default=None, description="JMESPath on the case: whether it applies."
+    )
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:

@@ -35,21 +35,27 @@ class JudgeTable(Table):
     """Who answers. The address is no part of a suite, so that a suite cannot send the key away."""
 
     provider: Literal["typesafe", "local"] = Field(
-        "typesafe", description="Hosted, or on this machine."
+        default="typesafe", description="Hosted, or on this machine."
     )
-    model: str | None = Field(None, description="Pin a version: lines do not carry over.")
+    model: str | None = Field(default=None, description="Pin a version: lines do not carry over.")
 
 
 class Fields(Table):
     """Where a case keeps what is never sent, and which labels mean pass and fail."""
 
-    id: Query = Field("id", description="JMESPath to the case's id.")
-    label: Query = Field("label", description="JMESPath to its ground truth.")
-    labels: Query = Field("labels", description="JMESPath to the truth for single questions.")
-    group: Query = Field("group", description="JMESPath to what related cases share.")
-    tags: Query = Field("tags", description="JMESPath to the tags that reports slice by.")
-    pass_words: list[Any] = Field([], alias="pass", description="The labels that mean pass.")
-    fail_words: list[Any] = Field([], alias="fail", description="The labels that mean fail.")
+    id: Query = Field(default="id", description="JMESPath to the case's id.")
+    label: Query = Field(default="label", description="JMESPath to its ground truth.")
+    labels: Query = Field(
+        default="labels", description="JMESPath to the truth for single questions."
+    )
+    group: Query = Field(default="group", description="JMESPath to what related cases share.")
+    tags: Query = Field(default="tags", description="JMESPath to the tags that reports slice by.")
+    pass_words: list[Any] = Field(
+        default=[], alias="pass", description="The labels that mean pass."
+    )
+    fail_words: list[Any] = Field(
+        default=[], alias="fail", description="The labels that mean fail."
+    )
 
     @field_validator("pass_words", "fail_words", mode="before", json_schema_input_type=Any)
     @classmethod
@@ -79,7 +85,7 @@ class StateField(Table):
     model_config = short_form({"type": "string"})
 
     source: Query = Field(alias="from", description="JMESPath into the case.")
-    optional: bool = Field(False, description="Whether a case may lack it.")
+    optional: bool = Field(default=False, description="Whether a case may lack it.")
 
     @model_validator(mode="before")
     @classmethod
@@ -90,18 +96,23 @@ class StateField(Table):
 class Suite(Table):
     """A regrade suite."""
 
-    name: str = Field("", description="Shown in summaries and reports.")
-    cases: Names = Field([], description="Used when the command names none. Relative to this file.")
+    name: str = Field(default="", description="Shown in summaries and reports.")
+    cases: Names = Field(
+        default=[], description="Used when the command names none. Relative to this file."
+    )
     judge: JudgeTable = Field(default_factory=JudgeTable)
     fields: Fields = Field(default_factory=Fields)
     state: dict[str, StateField] = Field(
-        {}, description="What is sent. By default, the case's state."
+        default={}, description="What is sent. By default, the case's state."
     )
     checks: dict[str, Query] = Field(
-        {}, description="JMESPath. False fails a case, with no request."
+        default={}, description="JMESPath. False fails a case, with no request."
     )
     question_tables: dict[str, QuestionTable] = Field(
-        {}, alias="questions", max_length=MAX_QUESTIONS, description="Asked of every case, by id."
+        default={},
+        alias="questions",
+        max_length=MAX_QUESTIONS,
+        description="Asked of every case, by id.",
     )
     policy: Policy = Field(default_factory=Policy)
 
