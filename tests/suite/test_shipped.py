@@ -1,0 +1,167 @@
+import json
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft202012Validator
+from samples import exported
+
+import regrade
+from regrade.suite.expressions import expression
+from regrade.suite.loading import load_suite
+from regrade.suite.schema import Suite
+
+ROOT = Path(__file__).parents[2]
+SUITES = [ROOT / f"configs/{n}.toml" for n in ("code-change", "response-quality", "agent-trace")]
+CODE, RESPONSE, TRACE = SUITES
+SCHEMA = json.loads((ROOT / "configs/suite.schema.json").read_text(encoding="utf-8"))
+DOCUMENTED = (ROOT / "docs/suite.md").read_text(encoding="utf-8")
+
+
+def diff(*paths):
+    return "".join(f"--- a/{p}\n+++ b/{p}\n@@ -1 +1 @@\n-old\n+new\n" for p in paths)
+
+
+def change(*paths, **more):
+    return {"state": {"diff": diff(*paths), "task": "Reject old tokens."} | more}
+
+
+def test_the_published_schema_is_current():
+    assert Suite.model_json_schema() == SCHEMA, "Run scripts/schema."
+    Draft202012Validator.check_schema(SCHEMA)
+
+
+@pytest.mark.parametrize(
+    ("tables", "sound"),
+    [
+        ({"cases": "a.jsonl", "state": {"a": "b"}, "fields": {"pass": 1}}, True),
+        ({"policy": {"missing": {"a": "review", "b": {"impute": 0}}, "observe": "c"}}, True),
+        ({"policy": {"missing": {"a": "skip"}}}, False),
+        ({"policy": {"pass_above": 1}}, False),
+    ],
+)
+def test_the_schema_takes_the_short_forms_and_no_unknown_key(tables, sound):
+    assert Draft202012Validator(SCHEMA).is_valid(tables) == sound
+
+
+def test_the_reference_names_every_key_and_its_examples_load():
+    tables = [SCHEMA, *(t.get("anyOf", [t])[-1] for t in SCHEMA["$defs"].values())]
+    keys = {key for table in tables for key in table.get("properties", ())}
+    assert {key for key in keys if not re.search(rf"[`\[.]{key}\b", DOCUMENTED)} == set()
+    examples = re.findall(r"```toml\n(.*?)```", DOCUMENTED, re.DOTALL)
+    assert [load_suite(tomllib.loads(example)) for example in examples]
+
+
+@pytest.mark.parametrize("file", SUITES, ids=lambda file: file.stem)
+def test_a_shipped_suite_pins_its_model_states_its_claim_and_fits_the_schema(file):
+    text = file.read_text(encoding="utf-8")
+    assert text.startswith("#:schema ")
+    Draft202012Validator(SCHEMA).validate(tomllib.loads(text))
+    suite = load_suite(file).suite
+    assert re.fullmatch(r"jev-\d+\.\d+\.\d+", suite.judge.model)
+    assert all(w in suite.policy.claim for w in ("Population", "Outcome", "Action", "Consumer"))
+
+
+@pytest.mark.parametrize(
+    ("file", "case"),
+    [
+        (CODE, change("a.py", "tests/test_a.py", spec="A spec.", conventions="Be brief.")),
+        (CODE, {"patch": diff("a_test.go"), "problem_statement": "It crashes."}),
+        (CODE, {"diff": diff("a.test.ts"), "spec": "It does not crash."}),
+        (RESPONSE, {"input": "Hello?", "output": "Hello."}),
+        (RESPONSE, {"question": "When?", "contexts": ["In May."], "answer": "May."}),
+        (RESPONSE, {"state": {"knowledge": "In May.", "message": "When?", "response": "May."}}),
+        (TRACE, {"state": {"policy": "Be kind.", "task": "Book it.", "trace": "[user] Book it."}}),
+        (TRACE, {"messages": [{"role": "user", "content": "Book it."}]}),
+    ],
+)
+def test_the_usual_field_names_pass_in_one_request(judge, grade, file, case):
+    judge.answer = {"violation": 0.02}
+    [result] = grade([case], file)
+    [request] = judge.received
+    assert result.verdict == "pass"
+    assert all(field in request.state.values() for field in case.get("state", case).values())
+    assert regrade.forecast(file, [case]).warnings == []
+
+
+def test_a_change_is_weighed_over_its_own_criteria(grade, tmp_path):
+    (tmp_path / "a.diff").write_text(diff("a.py", "tests/a.py"))
+    (tmp_path / "spec.md").write_text("- Old tokens fail.\n- New ones work.\n- It says why.\n")
+    case = regrade.change(diff="a.diff", spec="spec.md", conventions="spec.md", repo=tmp_path)
+    [row] = exported(grade([case], CODE))
+    criteria = dict.fromkeys((f"criterion_{n}" for n in ("task", 1, 2, 3)), 0.1)
+    others = {"error_handling": 0.2, "conventions": 0.15, "scope": 0.15, "tests": 0.1}
+    assert row["policy"]["weights"] == pytest.approx(criteria | others)
+    assert row["policy"]["gates"].keys() == {*criteria, "security_secrets", "security_queries"}
+
+
+@pytest.mark.parametrize(
+    ("answers", "verdict"),
+    [
+        ({}, "pass"),
+        ({"criterion_task": 0.6}, "review"),
+        ({"criterion_task": 0.2}, "fail"),
+        ({"security_secrets": 0.6}, "fail"),
+    ],
+)
+def test_a_task_and_a_diff_are_enough_to_pass_or_fail(judge, grade, answers, verdict):
+    judge.answer = lambda asked: answers.get(asked.id, 0.98)
+    [result] = grade([change("a.py")], CODE)
+    assert result.verdict == verdict
+
+
+def test_with_no_test_file_the_tests_count_as_zero_and_are_not_asked(judge, grade):
+    judge.answer = lambda asked: 1
+    [result] = grade([change("a.py", conventions="Be brief.")], CODE)
+    assert (result.composite, result.decision.missing) == (0.9, ["tests"])
+    assert "tests" not in judge.received[0].questions
+
+
+def test_a_diff_with_no_task_is_checked_for_security_and_never_passes(judge, grade):
+    judge.answer = lambda asked: 1
+    [result] = grade([{"diff": diff("tests/a.py")}], CODE)
+    assert result.verdict == "review"
+    assert "security_secrets" in judge.received[0].questions
+
+
+def test_test_files_are_known_in_the_common_languages():
+    tests = [
+        "pkg/test_a.py",
+        "a/tests/b.rs",
+        "a_test.go",
+        "src/a.spec.ts",
+        "web/__tests__/a.js",
+        "ATest.java",
+        "App.Tests/A.cs",
+        "spec/a_spec.rb",
+        "ATests.swift",
+        "a_unittest.cc",
+        "ATest.php",
+        "a_test.exs",
+        "t/a.t",
+    ]
+    others = ["src/latest.py", "contest.go", "docs/spec.md", "spec/api.yaml", "Protest.java"]
+    when = expression(load_suite(CODE).suite.questions["tests"].when)
+    assert [path for path in tests + others if when.holds({"diff": diff(path)})] == tests
+
+
+def test_every_hunk_of_a_300_kb_diff_reaches_every_question(judge, grade):
+    body = "+    total = total + price(item) * item.count\n" * 22
+    hunks = [f"@@ -{n * 30},0 +{n * 30},23 @@\n+def step_{n}():\n{body}" for n in range(300)]
+    files = {"big.py": hunks[:200]} | {f"tests/t{n}.py": hunks[n : n + 1] for n in range(200, 300)}
+    text = "".join(f"--- a/{p}\n+++ b/{p}\n{''.join(own)}" for p, own in files.items())
+    assert len(text) > 300_000
+    [result] = grade([change(diff=text, spec="A spec.", conventions="Be brief.")], CODE)
+    assert result.verdict == "pass"
+    for name in result.measurement.questions:
+        seen = "".join(r.state["diff"] for r in judge.answered if name in r.questions)
+        assert all(seen.count(hunk) == 1 for hunk in hunks)
+
+
+def test_a_trace_too_long_to_see_whole_is_not_passed_on_its_parts(judge, grade):
+    turns = [{"role": "tool", "content": f"Flight {n} is full. " * 500} for n in range(30)]
+    [result] = grade([{"messages": turns}], TRACE)
+    assert result.verdict == "ungraded"
+    assert result.values.keys() == {"right_tool", "in_scope"}
+    assert result.measurement.gaps.keys() == {"no_loop", "goal_met"}
