@@ -73,11 +73,19 @@ def test_the_edge_of_a_shallow_clone_is_not_taken_for_a_first_commit(commit, tmp
 def test_git_settings_and_the_folder_do_not_alter_the_evidence(commit, tmp_path, monkeypatch):
     clean = change("HEAD")
     (tmp_path / ".git/info/attributes").write_text("* diff=hide\n")
-    for setting in (
-        "color.ui=always diff.external=true diff.hide.textconv=true diff.hide.command=true "
-        "diff.noprefix=true diff.relative=true diff.context=0 diff.suppressBlankEmpty=true "
-        "core.abbrev=5 format.pretty=oneline i18n.logOutputEncoding=UTF-16"
-    ).split():
+    for setting in [
+        "color.ui=always",
+        "diff.external=true",
+        "diff.hide.textconv=true",
+        "diff.hide.command=true",
+        "diff.noprefix=true",
+        "diff.relative=true",
+        "diff.context=0",
+        "diff.suppressBlankEmpty=true",
+        "core.abbrev=5",
+        "format.pretty=oneline",
+        "i18n.logOutputEncoding=UTF-16",
+    ]:
         git("config", *setting.split("="))
     monkeypatch.setenv("GIT_DIFF_OPTS", "-u0")
     monkeypatch.chdir("docs")

@@ -27,7 +27,7 @@ def test_a_criterion_keeps_its_wrapped_lines_and_its_own_list():
 
 
 def test_prose_with_an_ordinary_list_has_no_criteria():
-    assert criteria_in("We looked at:\n- caching\n- batching\n") == []
+    assert criteria_in("We tried these on three\ncriteria.\n- caching\n- batching\n") == []
 
 
 def test_a_ban_must_hold_in_every_part_of_a_split_diff():

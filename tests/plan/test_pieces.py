@@ -67,7 +67,7 @@ def test_a_smaller_field_is_cut_only_when_that_helps():
 
 
 def test_a_collection_is_cut_by_its_entries():
-    files = {name: "some text " * 20 for name in "abcd"}
+    files = dict.fromkeys("abcd", "some text " * 20)
     assert names({"task": "t", "files": files}) == ["files: a to b", "files: c to d"]
 
 

@@ -64,7 +64,9 @@ def _sections(blocks: list[SyntaxTreeNode], lines: list[str]) -> Iterator[list[S
             title = block
         elif block.type == "paragraph" and block.map:
             own = range(*block.map)
-            label = next((n for n in own if _TITLE.fullmatch(lines[n])), None)
+            # Wrapped prose may leave the word "criteria" on a line by itself.
+            labels = (n for n in own if n == own.start or _LABEL.fullmatch(lines[n].strip()))
+            label = next((n for n in labels if _TITLE.fullmatch(lines[n])), None)
             if label is not None:
                 title = block
                 section = [block] if label + 1 in own else []

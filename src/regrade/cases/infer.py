@@ -94,7 +94,7 @@ def _find_fields(columns: dict[str, list[Any]], guess: Guess) -> None:
             guess.fields.setdefault("group", _quoted(name))
         elif _LABEL.fullmatch(word) and len(distinct) <= 10 and "label" not in guess.fields:
             guess.fields["label"] = _quoted(name)
-            usual = Fields()
+            usual = Fields.model_validate({})
             guess.unknown_labels = [str(v) for v in distinct.values() if not usual.meaning(v)]
 
 

@@ -20,15 +20,16 @@ name = ""
 cases = ""
 
 [judge]
+model = ""
 
-# Where each case keeps its id and its label. These are never sent.
 [fields]
+# Where each case keeps its id and its label. These are never sent.
 
-# All that the judge sees: a name, and a JMESPath into the case.
 [state]
+# All that the judge sees: a name, and a JMESPath into the case.
 
-# Replace this with small statements about your own evidence, one fact in each.
 [questions.done_well]
+# Replace this with small statements about your own evidence, one fact in each.
 type = "noul"
 instructions = "The request is answered correctly and completely."
 
@@ -61,7 +62,7 @@ def init(
     own = cases is not None and suite is None
     document: Any = tomlkit.parse(_OWN_SUITE if own else _shipped(f"{suite or 'quickstart'}.toml"))
     judge = tomlkit.parse(_shipped("quickstart.toml" if local else "response-quality.toml"))
-    document["judge"].clear()
+    document["judge"].pop("provider", None)
     document["judge"].update(judge.unwrap()["judge"])
     if cases is not None:
         notes = _fit(document, Path(cases), own)
