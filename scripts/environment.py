@@ -48,7 +48,9 @@ def prepare(name, extras):
 
 def run(*command):
     """Run a command at the top of the clone, and give its exit status."""
-    with subprocess.Popen(command, cwd=ROOT) as process:
+    # The install compiles nothing, so each module must be allowed to on its first use.
+    variables = dict(os.environ, PYTHONDONTWRITEBYTECODE="")
+    with subprocess.Popen(command, cwd=ROOT, env=variables) as process:
         while True:
             try:
                 return process.wait()

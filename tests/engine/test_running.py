@@ -206,3 +206,9 @@ def test_input_that_breaks_off_leaves_the_run_incomplete_with_the_cause(grade, t
     summary = grade([write_cases(tmp_path / "a.jsonl", rows), tmp_path / "cut.jsonl.gz"]).summary
     assert (summary.exit_status, summary.verdicts["pass"]) == (4, 1)
     assert "cut.jsonl.gz" in summary.stopped
+
+
+def test_a_sensitive_path_is_found_in_a_diff_anywhere_in_the_state(grade):
+    diff = "--- a/auth/login.py\n+++ b/auth/login.py\n@@ -1 +1 @@\n-old\n+new\n"
+    rows = [{"id": "nested", "state": {"patches": [{"text": diff}]}}]
+    assert verdicts(grade(rows, suite(policy={"sensitive_paths": "auth/"}))) == {"nested": "review"}

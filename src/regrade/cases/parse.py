@@ -180,6 +180,7 @@ def _paths(state: Any, listed: Any) -> tuple[str, ...]:
 
 
 def _diff_paths(state: Any) -> tuple[str, ...]:
-    if isinstance(state, dict):
-        return tuple(path for field in state.values() for path in _diff_paths(field))
-    return paths_in(state) if isinstance(state, str) else ()
+    if isinstance(state, str):
+        return paths_in(state)
+    inner = state.values() if isinstance(state, dict) else state if isinstance(state, list) else ()
+    return tuple([path for field in inner for path in _diff_paths(field)])

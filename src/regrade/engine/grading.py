@@ -186,7 +186,9 @@ class Grading:
             names = ", ".join(sorted(self._never_asked))
             log.add_note(f"These questions were asked of no case: {names}.")
         stopped = None if finished else self._scheduler.stopped
-        log.ending = {"finished": finished, "stopped": stopped, "pace": self._scheduler.advice()}
+        # No flag speeds up a model that runs here, one request at a time.
+        pace = "" if self._suite.judge.provider == "local" else self._scheduler.advice()
+        log.ending = {"finished": finished, "stopped": stopped, "pace": pace}
 
     async def _until_open(self, at_most: int) -> None:
         while self._open > at_most:
