@@ -130,6 +130,12 @@ def test_a_plan_of_a_shard_counts_what_that_shard_sends():
     assert [plan.requests for plan in planned] == [part.summary.requests for part in shards(3)]
 
 
+def test_numbered_ids_are_dealt_evenly():
+    sizes = [regrade.forecast(suite(), cases(600), shard=f"{n}/4").cases for n in range(1, 5)]
+    assert sum(sizes) == 600
+    assert max(sizes) <= 153
+
+
 @pytest.mark.parametrize("text", ["0/4", "5/4", "1/0", "2", "a/b", "-1/4", ""])
 def test_a_malformed_shard_is_refused(text):
     with pytest.raises(RegradeError, match="Give I/N"):

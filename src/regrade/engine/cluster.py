@@ -160,7 +160,7 @@ def _together(parts: list[Progress], count: int, waits: list[str], elapsed_s: fl
     done, totals = sum(p.done for p in parts), [p.total for p in parts if p.total]
     return Progress(
         done,
-        max(done, sum(totals) * count // len(totals)) if totals else None,
+        max(done, min(totals) * count) if totals else None,
         sum(p.already_done for p in parts),
         dict(sum((Counter(p.verdicts) for p in parts), Counter())),
         elapsed_s,

@@ -2,13 +2,14 @@
 
 import hashlib
 import re
+import zlib
 from collections.abc import AsyncIterator, Iterator
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from regrade.audit.chain import Record
-from regrade.core.canonical import sha256, to_bytes
+from regrade.core.canonical import to_bytes
 from regrade.core.case import Case
 from regrade.core.errors import RegradeError
 
@@ -34,7 +35,9 @@ class Shard(NamedTuple):
     def owns(self, case: Case) -> bool:
         if case.problem and case.id.rstrip("+") == case.source:
             return self.number == 1  # A bad line's id is its path, which differs between machines.
-        return int(sha256(case.id.encode())[:16], 16) % self.of == self.number - 1
+        # The largest shard sets the time. A CRC deals numbered ids to 2, 4 or 8 shards almost
+        # evenly, where SHA-256 leaves it to chance.
+        return zlib.crc32(case.id.encode()) % self.of == self.number - 1
 
     def share(self, tally: Iterator[int]) -> Iterator[int]:
         """About how many of the counted cases are this shard's."""
