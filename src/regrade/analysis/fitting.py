@@ -220,11 +220,15 @@ def _shifts(
             opposite = table.label == 1 - wanted
             trials = one_per_group(table, trusted & opposite & (table.part == CALIBRATION))
             errors = _crossing(margins[trials], steps, passing=bool(wanted))
+            seen = learn & opposite
+            rates = _crossing(margins[seen], steps, passing=bool(wanted)) / max(1, seen.sum())
             # Counted by case too, since errors may crowd into a few large groups.
-            seen = margins[learn & opposite]
-            likely = _crossing(seen, steps, passing=bool(wanted)) <= rate * len(seen)
-            proven = likely & certified(errors, len(trials), rate)
-            allowed = proven if proven.any() else likely | (steps == steps[0])
+            allowed = proven = (rates <= rate) & certified(errors, len(trials), rate)
+            if not proven.any():
+                # Room for one error not yet seen, so that the target is met on average.
+                groups = len(np.unique(table.group[seen]))
+                allowed = (rates * groups + 1 <= rate * (groups + 1)) | (rates == rates[0])
+                allowed &= seen.any() | (steps == steps[0])
         # Every certified line holds at once, so any may be taken: the best, and then the nearest.
         best = int(np.lexsort((abs(steps), wrong - right, ~allowed))[0])
         shifts.append(float(steps[best]))
