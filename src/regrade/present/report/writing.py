@@ -10,11 +10,11 @@ from regrade.analysis.calibration import calibrate
 from regrade.analysis.compare import compare
 from regrade.analysis.drift import Drift, Series, drift
 from regrade.analysis.survey import Spread, Survey, spread
-from regrade.audit.reader import AuditLog, log_path
+from regrade.audit.reader import log_path
 from regrade.audit.verify import verify
 from regrade.core.errors import DamagedLogError, RegradeError
 from regrade.engine.evidence import Evidence
-from regrade.engine.runs import Run
+from regrade.engine.runs import Run, open_run
 from regrade.engine.settings import Folder
 from regrade.present.calibration import decision
 from regrade.present.comparison import comparison_page
@@ -69,7 +69,7 @@ def report(
         raise DamagedLogError("\n".join([*altered, f"{path} says so, and shows no result."]))
 
     with ExitStack() as opened:
-        *earlier, run = (opened.enter_context(Run(AuditLog(log_path(f)))) for f in folders)
+        *earlier, run = (opened.enter_context(open_run(f)) for f in folders)
         survey = Survey(run)
         starts = [*survey.traffic.starts, *(other.log.start for other in earlier)]
         text = shortener([*places, *survey.files, *(p for s in starts for p in paths_in(s))])

@@ -8,13 +8,13 @@ from pydantic import BaseModel
 
 from regrade.analysis.queue import held_cases, random_cases
 from regrade.audit.index import stamp
-from regrade.audit.reader import AuditLog, log_path
+from regrade.audit.reader import log_path
 from regrade.core.errors import RegradeError
 from regrade.core.question import Question
 from regrade.core.result import Label, Review
 from regrade.engine.evidence import Evidence
 from regrade.engine.labels import label, undo_label
-from regrade.engine.runs import Run
+from regrade.engine.runs import Run, open_run
 from regrade.engine.settings import Folder
 from regrade.present.web.case import CaseViews
 from regrade.present.web.evidence import evidence_of
@@ -44,7 +44,7 @@ class Desk:
         self.blind, self.reviewer = blind, reviewer
         self.sample: Literal["queue", "random"] = "random" if sample else "queue"
         self._path = log_path(folder)
-        self._stamp, self._run = stamp(self._path), Run(AuditLog(self._path))
+        self._stamp, self._run = stamp(self._path), open_run(self._path)
         with ExitStack() as opened:
             opened.callback(lambda: self._run.log.close())
             run = self._run
@@ -58,7 +58,7 @@ class Desk:
     def run(self) -> Run:
         """As it stands now, since other commands may append between two labels."""
         if (now := stamp(self._path)) != self._stamp:
-            stale, self._run, self._stamp = self._run, Run(AuditLog(self._path)), now
+            stale, self._run, self._stamp = self._run, open_run(self._path), now
             stale.log.close()
         return self._run
 

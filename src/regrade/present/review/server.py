@@ -43,7 +43,7 @@ def review(
             listener = opened.enter_context(socket.create_server((_LOOPBACK, port)))
         except (OSError, OverflowError) as error:
             raise RegradeError(
-                f"Cannot listen on port {port}: {error}. Choose another --port, or leave it out."
+                f"Cannot listen on port {port} ({error}). Choose another --port, or leave it out."
             ) from error
         desk = Desk(run, sample=sample, blind=blind, cases=files, reviewer=reviewer)
         opened.pop_all()
