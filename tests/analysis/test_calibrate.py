@@ -12,7 +12,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 import regrade
 from regrade import RegradeError
 from regrade.analysis.lines import MovingLines
-from regrade.analysis.table import TEST, part_of, table_of
+from regrade.analysis.table import TEST, part_of, tabulate
 from regrade.cli.app import app
 from regrade.engine.rescoring import redecider
 from regrade.present.calibration import calibration_lines, fit_lines
@@ -105,7 +105,7 @@ def test_the_ablation_finds_the_question_that_adds_nothing(scripted):
     gains = {(variant.kind, variant.name): variant.gain for variant in found.variants}
     assert (found.best_single, found.worth_it) == ("helpful", False)
     assert gains["without", "helpful"].high < 0 < gains["without", "polite"].value
-    assert found.cases == (table_of(run).part != 0).sum()
+    assert found.cases == (tabulate(run, run.suite).part != 0).sum()
 
 
 def test_no_labels_and_unknown_words_are_told_apart(scripted):
@@ -188,7 +188,8 @@ def test_a_case_stays_in_its_groups_part_and_parts_have_their_shares(scripted):
     assert np.bincount([part_of(str(n)) for n in range(8000)]) == pytest.approx(
         [2000, 4000, 2000], rel=0.06
     )
-    table = table_of(scripted.run("run", numbered(20, group=lambda n: n // 2)))
+    run = scripted.run("run", numbered(20, group=lambda n: n // 2))
+    table = tabulate(run, run.suite)
     assert table.part.tolist() == [part_of(str(n // 2)) for n in range(20)]
 
 

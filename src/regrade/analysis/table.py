@@ -15,7 +15,6 @@ from regrade.core.question import Question
 from regrade.core.result import OUTCOME_TAG, SAMPLE_TAG, SEVERITY, Result, Verdict
 from regrade.decide.labelled import as_outcome, worth
 from regrade.decide.values import deciding_part, parts_by_question
-from regrade.engine.runs import Run
 from regrade.stats.intervals import Floats, Ints, Mask, distinct
 from regrade.suite.rules import Rules
 from regrade.suite.schema import Suite
@@ -121,10 +120,6 @@ def part_of(group: str) -> int:
     """A quarter, a half and a quarter, by a hash, so that adding cases moves none."""
     quarter = int(sha256(f"part {group}".encode())[:2], 16) // 64
     return (DEVELOPMENT, CALIBRATION, CALIBRATION, TEST)[quarter]
-
-
-def table_of(run: Run) -> Table:
-    return tabulate(run, run.suite)
 
 
 def tabulate(results: Iterable[Result], suite: Suite) -> Table:
