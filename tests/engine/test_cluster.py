@@ -162,3 +162,10 @@ def test_a_run_that_cannot_work_is_refused_before_a_cluster_starts(given, option
         regrade.run("suite.toml", given, out="all", **options)
     assert not Path("all").exists()
     assert not any(ray_folder.iterdir())
+
+
+def test_an_address_where_no_cluster_listens_is_refused_at_once(judge, closed_url):
+    address = closed_url.removeprefix("http://")
+    with pytest.raises(RegradeError, match="cannot use that cluster"):
+        regrade.run("suite.toml", "cases.jsonl", out="all", ray=address, workers=2)
+    assert not Path("all").exists()

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -9,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 import anyio
 import orjson
@@ -37,7 +39,7 @@ except ImportError as error:
 _RETRIES = 10
 _LOCK_WAIT_S = 120
 """A network file system holds a dead machine's lock until its lease ends."""
-_STOP_WAIT_S = 10
+_CONNECT_WAIT_S = _STOP_WAIT_S = 10
 _TICK_S = 0.2
 _PROGRESS_NAME = "progress.json"
 
@@ -195,12 +197,15 @@ def _connected(address: str, workers: int) -> Iterator[None]:
         yield
         return
     with ExitStack() as opened:
-        node = {}
+        node: dict[str, Any] = {}
         if address == "local":
             node = opened.enter_context(on_loopback()) | {"num_cpus": workers}
         terminate = signal.getsignal(signal.SIGTERM)
         opened.callback(ray.shutdown)
         try:
+            head = urlsplit(f"//{address}")
+            if head.port:  # Ray itself would go on trying a wrong address for minutes.
+                socket.create_connection((head.hostname, head.port), _CONNECT_WAIT_S).close()
             ray.init(address, log_to_driver=False, logging_level="error", **node)
         except Exception as error:  # Ray raises built-in errors of many kinds.
             raise RegradeError(f"--ray {address}: cannot use that cluster: {error}") from error
