@@ -28,6 +28,7 @@ _HOMES = {
     "undo_label": "engine.labels",
     "open_run": "engine.runs",
     "forecast": "engine.planning",
+    "match": "analysis.matching",
     "merge": "engine.merging",
     "replay": "analysis.replay",
     "replay_async": "analysis.replay",
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from regrade.analysis.drift import drift as drift
     from regrade.analysis.fitting import fit as fit
     from regrade.analysis.guard import guard as guard
+    from regrade.analysis.matching import match as match
     from regrade.analysis.replay import replay as replay
     from regrade.analysis.replay import replay_async as replay_async
     from regrade.audit.verify import verify as verify

@@ -37,7 +37,8 @@ _GRADED = [verdict for verdict in Verdict if verdict is not Verdict.UNGRADED]
 def compare(base: Folder, new: Folder, *, margin: float = MARGIN) -> Comparison:
     """Pair two runs' cases by id. `margin` is the share of them that may change."""
     regression.check_margin(margin)
-    return _Pairs(open_run(base), open_run(new)).comparison(margin)
+    with open_run(base) as old, open_run(new) as later:
+        return _Pairs(old, later).comparison(margin)
 
 
 class _Tally:

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
+from scipy.special import bdtrc
 
-from regrade.analysis.drift_measures import Key, Watched
+from regrade.analysis import regression
+from regrade.analysis.drift_measures import CHANGED, Baseline, Key, Watched
 from regrade.analysis.pairing import changed_layers, held_for_calibration
-from regrade.analysis.regression import check_margin
 from regrade.analysis.table import Table
 from regrade.core.errors import RegradeError
 from regrade.engine.runs import Run, open_run
@@ -85,28 +87,34 @@ class Drift:
 
 def drift(*runs: Folder, margin: float = MARGIN) -> Drift:
     """Test each run against the first. A move of `margin` or less raises no alert."""
-    check_margin(margin)
+    regression.check_margin(margin)
     if len(runs) < 2:
         raise RegradeError("Drift takes two or more runs: the baseline, and then the later ones.")
     alpha = FALSE_ALERTS / max(_MONTH, len(runs) - 1)
     points: dict[Key, list[Point | None]] = {}
     described: list[DriftRun] = []
     seen: set[str] = set()
-    previous = open_run(runs[0])
-    baseline = Watched(previous)
-    for place, folder in enumerate(runs):
-        run = open_run(folder) if place else previous
-        watched = Watched(run) if place else baseline
-        if not len(watched.table):
-            raise RegradeError(f"{run.folder} has no results. Resume it, or leave it out.")
-        for key, point in _points(baseline, watched, alpha, margin).items():
-            points.setdefault(key, [None] * len(runs))[place] = point
-        described.append(_describe(run, previous, watched, seen))
-        seen.update(watched.answered_by)
-        previous = run
+    with open_run(runs[0]) as first:
+        baseline, previous, start = Baseline(first), first, None
+        for place, run in enumerate(chain([first], _opened(runs[1:]))):
+            if not run.summary.cases:
+                raise RegradeError(f"{run.folder} has no results. Resume it, or leave it out.")
+            watched = Watched(run, baseline)
+            start = start or watched
+            for key, point in _points(start, watched, alpha, margin).items():
+                points.setdefault(key, [None] * len(runs))[place] = point
+            described.append(_describe(run, previous, watched, seen))
+            seen.update(watched.answered_by)
+            previous = run
     series = [Series(*key, row) for key, row in points.items()]
     alerts = sorted(_alerts(series), key=lambda a: (a.slice is not None, -a.runs[-1]))
     return Drift(int(bool(alerts)), margin, described, alerts, series)
+
+
+def _opened(folders: Iterable[Folder]) -> Iterator[Run]:
+    for folder in folders:
+        with open_run(folder) as run:
+            yield run
 
 
 def _points(baseline: Watched, later: Watched, alpha: float, margin: float) -> dict[Key, Point]:
@@ -120,12 +128,18 @@ def _points(baseline: Watched, later: Watched, alpha: float, margin: float) -> d
         if estimate := intervals.mean(after[rows], later.table.group[rows]):
             points[key] = Point(*estimate, int(rows.sum()))
             if key in earlier and not np.isnan(before := earlier[key]).all():
-                tested[key] = test.p(before, after), abs(estimate.value - np.nanmean(before))
+                p = _over_margin_p(after[rows]) if key == CHANGED else test.p(before, after)
+                tested[key] = p, abs(estimate.value - np.nanmean(before))
     for (key, (_, move)), p in zip(
         tested.items(), holm([p for p, _ in tested.values()]), strict=True
     ):
         points[key] = replace(points[key], p_value=p, alert=bool(p < alpha and move > margin))
     return points
+
+
+def _over_margin_p(changed: Floats) -> float:
+    """Exact, of no more having changed than `compare` allows."""
+    return float(bdtrc(int(changed.sum()) - 1, len(changed), regression.MARGIN))
 
 
 class _Test:

@@ -6,17 +6,17 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from regrade.analysis.pairing import first_repeats
-from regrade.analysis.table import (
-    FAIL,
-    OUTCOME_TAG,
-    PASS,
-    SAMPLE_TAG,
-    UNGRADED,
-    Column,
-    tabulate,
+from regrade.analysis.pairing import (
+    Outcome,
+    Referee,
+    first_repeat,
+    first_repeats,
+    noise_band,
+    noise_of,
+    unheld,
 )
-from regrade.core.result import SEVERITY, Result, Verdict
+from regrade.analysis.table import FAIL, PASS, UNGRADED, Column, tabulate
+from regrade.core.result import OUTCOME_TAG, SAMPLE_TAG, SEVERITY, Result, Verdict
 from regrade.engine.runs import Run
 from regrade.stats.intervals import Floats, Mask
 
@@ -35,15 +35,30 @@ class Key(NamedTuple):
     slice: str | None = None
 
 
+CHANGED = Key("changed")
+
+
+class Baseline:
+    """The first run, kept open so that later verdicts can be set beside its own."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self._as_graded, self.band = run, unheld(run), noise_band(noise_of(run))
+
+    def result_like(self, later: Result) -> Result | None:
+        """Its result for the same case, on the same evidence."""
+        old = first_repeat(self.run, later.case)
+        return self._as_graded(old) if old and old.state_sha256 == later.state_sha256 else None
+
+
 class Watched:
     """Repeat 0 of each case."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, baseline: Baseline) -> None:
         self._deciding = defaultdict[str, Column](Column)
-        self._vetoed, self._incomplete = Column(), Column()
+        self._vetoed, self._incomplete, self._changed = Column(), Column(), Column()
         self.answered_by = defaultdict[str, Column](Column)
         """The rows whose answers each run, by its id, was the first to record."""
-        self.table = table = tabulate(self._noting(run), run.suite)
+        self.table = table = tabulate(self._noting(run, self._pairing(run, baseline)), run.suite)
         own = _commonest(table.values, _MOST_QUESTIONS + len(run.suite.questions))
         self.questions = [*dict.fromkeys([*run.suite.questions, *own])]
         tags = {t: rows for t, rows in table.tags.items() if t[0] not in (SAMPLE_TAG, OUTCOME_TAG)}
@@ -58,6 +73,7 @@ class Watched:
         agreement = _among(~np.isnan(label) & graded, verdict == np.where(label == 1, PASS, FAIL))
         slices = {f"{t[0]}={t[1]}": self._marked(table.tags.get(t)) for t in tags}
 
+        yield CHANGED, self._changed.dense(len(table))
         yield Key("composite"), table.composite
         yield Key("pass_rate"), (verdict == PASS).astype(float)
         yield Key("review_share"), (verdict == SEVERITY[Verdict.REVIEW]).astype(float)
@@ -86,9 +102,23 @@ class Watched:
             for name, rows in slices.items():
                 yield Key("errors", question, name), _among(rows, errors)
 
-    def _noting(self, run: Run) -> Iterator[Result]:
-        """Notes what a table has no column for, as the results go by."""
+    def _pairing(self, run: Run, baseline: Baseline) -> Iterator[Result]:
+        """Verdicts can swap in both directions, and leave every mean where it was."""
+        referee = Referee(baseline.run.suite, run.suite, baseline.band)
+        requests = set()  # Equal ones share an answer, and so count once.
         for row, result in enumerate(first_repeats(run)):
+            request = hash((result.state_sha256, result.measurement.questions.sha256))
+            if run is baseline.run:
+                self._changed.add(row, 0)
+            elif request not in requests and (old := baseline.result_like(result)):
+                requests.add(request)
+                if not (outcome := referee.outcome(old, result)).unknown:
+                    self._changed.add(row, outcome is Outcome.CHANGED)
+            yield result
+
+    def _noting(self, run: Run, results: Iterator[Result]) -> Iterator[Result]:
+        """Notes what a table has no column for, as the results go by."""
+        for row, result in enumerate(results):
             questions, _, parts, gaps, problem = result.measurement
             named = result.values.keys() & {reason.question for reason in result.decision.reasons}
             for name in named:

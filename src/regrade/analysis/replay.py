@@ -60,39 +60,45 @@ async def replay_async(
     regression.check_margin(margin)
     if options.get("shard"):
         raise RegradeError("A replay is compared whole, so it takes no shard.")
-    old, folder = open_run(base), new_run_folder() if out is None else Path(out)
-    start = old.log.start
-    options["model"] = options.get("model") or start["model"]
-    if options.get("keep_states") is None:
-        options["keep_states"] = start["keep_states"]
-    settings = Settings.of(old.suite, options)
-    finished = _is_finished(folder, old)
-    sampler = _Sampler(old, margin, seed) if stop_early and not finished else None
+    folder = new_run_folder() if out is None else Path(out)
     files = cases if isinstance(cases, Sequence) and not isinstance(cases, str) else [cases]
-    with Evidence(old, files) as evidence:
+    with open_run(base) as old, Evidence(old, files) as evidence:
         if all(evidence.case(result).problem for result in old):
             raise RegradeError(
                 f"{old.folder}: none of its cases was found as it was graded. Name the files that"
                 " hold them now, after the run. A run made with --keep-states needs none."
             )
-        await grade(
-            old.suite,
-            sampler.cases(evidence) if sampler else _every_case(old, evidence),
-            folder,
-            settings,
-            files=evidence.files,
-            tally=iter([old.summary.cases]),
-            shadow=True,
-            until=sampler.until if sampler else None,
-            suite_file=start.get("suite_file"),
-            replayed={"run": old.log.run_id, "head": old.summary.head},
-            sample_seed=seed if sampler else None,
-        )
-    if old.log.tally.labels:
-        with LogWriter(folder) as log:
-            for result in old:
-                log.follow(result.case, result.state_sha256, result.review, old.log.run_id)
-    return compare(old, folder, margin=margin)
+        finished = _is_finished(folder, old)
+        sampler = _Sampler(old, margin, seed) if stop_early and not finished else None
+        await _grade(old, evidence, folder, sampler, options)
+        if old.log.tally.labels:
+            with LogWriter(folder) as log:
+                for result in old:
+                    log.follow(result.case, result.state_sha256, result.review, old.log.run_id)
+    return compare(base, folder, margin=margin)
+
+
+async def _grade(
+    base: Run, evidence: Evidence, folder: Path, sampler: "_Sampler | None", options: Options
+) -> None:
+    start = base.log.start
+    options["model"] = options.get("model") or start["model"]
+    if options.get("keep_states") is None:
+        options["keep_states"] = start["keep_states"]
+    new = await grade(
+        base.suite,
+        sampler.cases(evidence) if sampler else _every_case(base, evidence),
+        folder,
+        Settings.of(base.suite, options),
+        files=evidence.files,
+        tally=iter([base.summary.cases]),
+        shadow=True,
+        until=sampler.until if sampler else None,
+        suite_file=start.get("suite_file"),
+        replayed={"run": base.log.run_id, "head": base.summary.head},
+        sample_seed=sampler.seed if sampler else None,
+    )
+    new.log.close()
 
 
 def _is_finished(folder: Path, base: Run) -> bool:
@@ -122,6 +128,7 @@ class _Sampler:
 
     def __init__(self, base: Run, margin: float, seed: int) -> None:
         self._base, self._margin, self._as_graded = base, margin, unheld(base)
+        self.seed = seed
         self._order = regression.random_order((r.case for r in base if r.repeat == 0), seed)
         self._referee = Referee(base.suite, base.suite, noise_band(noise_of(base)))
         self._outcomes: list[Outcome] = []

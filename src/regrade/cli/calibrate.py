@@ -24,6 +24,10 @@ def calibrate(
     lines_only: Annotated[
         bool, Option("--lines-only", help="With --fit: keep the weights.")
     ] = False,
+    match: Annotated[
+        Path | None,
+        Option(metavar="BASE", help="With --fit: restore this run's verdicts, not the labels."),
+    ] = None,
     write: Annotated[
         Path | None,
         Option(metavar="FILE", help="With --fit: save it, to a new file or the run's own suite."),
@@ -37,8 +41,10 @@ def calibrate(
     json: Json = False,
 ) -> None:
     """Measure a run against its labels, fit its policy, or guard a change. Sends nothing."""
-    if not fit and (write or lines_only or false_fail is not None):
-        raise RegradeError("--write, --lines-only and --false-fail go with --fit.")
+    if not fit and (write or match or lines_only or false_fail is not None):
+        raise RegradeError("--write, --match, --lines-only and --false-fail go with --fit.")
+    if match and (false_pass != 0.05 or false_fail is not None):
+        raise RegradeError("--match certifies no rate. Leave out --false-pass and --false-fail.")
     if fit if guard else margin is not None:
         raise RegradeError("--margin goes with --guard, and --guard does not go with --fit.")
     from regrade.present.calibration import calibration_lines, fit_lines, guard_lines
@@ -49,9 +55,12 @@ def calibrate(
         data, lines, status = checked.to_dict(), guard_lines(checked), checked.exit_status
     elif fit:
         false_fail = 0.05 if false_fail is None else false_fail
-        fitted = regrade.fit(
-            run, false_pass=false_pass, false_fail=false_fail, lines_only=lines_only
-        )
+        if match:
+            fitted = regrade.match(run, match)
+        else:
+            fitted = regrade.fit(
+                run, false_pass=false_pass, false_fail=false_fail, lines_only=lines_only
+            )
         if write:
             fitted.write(write)
         data, lines = fitted.to_dict(), fit_lines(fitted, write)

@@ -11,7 +11,7 @@ from regrade.analysis.fitting import Fit
 from regrade.analysis.guard import Guard
 from regrade.analysis.sampling import RANDOM_SAMPLE
 from regrade.decide.reasons import figure
-from regrade.present.text import count, inert
+from regrade.present.text import aligned, count, inert
 from regrade.stats.intervals import Estimate
 
 _SHOWN = 5
@@ -118,6 +118,10 @@ def fit_lines(fit: Fit, written: object = None) -> Iterator[str]:
     kept = f"Written to {written}." if written else "Nothing is written without --write FILE."
     yield from _notes([*fit.notes, *filter(None, [few]), kept])
     if (proof := fit.certificate) is None:
+        before, after = fit.matched_before, fit.matched_after
+        if before is not None and after is not None:
+            said = f"{after:.1%} of the test part gets the verdict it should, from {before:.1%}."
+            yield _closing(said, good=after > before or after == 1)
         return
     target = f"{proof.target * 100:g}%"
     seen = f"{proof.passed:,} of {count(proof.failures, 'independent failure')} passed"
@@ -207,11 +211,8 @@ def _findings(found: Calibration) -> Iterator[str]:
 
 
 def _section(title: str, rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    cells = [[*map(inert, row)] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     yield title and "\n" + style(title, bold=True)
-    for row in cells:
-        yield ("  " + "  ".join(map(str.ljust, row, widths))).rstrip()
+    yield from (f"  {line}" for line in aligned(rows))
 
 
 def _notes(notes: list[str]) -> Iterator[str]:

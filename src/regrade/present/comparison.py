@@ -124,10 +124,10 @@ def _next(found: Comparison) -> Iterator[tuple[str, str]]:
         first, together = attribution.inseparable[0], " and ".join(attribution.inseparable)
         why = f"The {together} changed at once, and cannot be told apart."
         yield f"{why} To change the {first} alone:", command
-    elif "model" in attribution.differing and found.exit_status and found.flips.total:
-        first = "" if found.new.finished else "Once the new run is whole, "
-        words = ["regrade", "calibrate", found.new.run, "--fit", "--match", found.base.run]
-        yield (
-            f"{first}to find the lines that restore the old verdicts:".capitalize(),
-            shlex.join(words),
-        )
+    elif attribution.differing == ["model"] and found.exit_status and found.flips.total:
+        fit = ["regrade", "calibrate", found.new.run, "--fit"]
+        when = "To find" if found.new.finished else "Grade the rest. Then, to find"
+        why = f"{when} the lines that restore the old verdicts:"
+        yield why, shlex.join([*fit, "--match", found.base.run])
+        if found.labels:
+            yield "Or those that best fit the labels:", shlex.join(fit)

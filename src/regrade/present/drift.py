@@ -8,7 +8,12 @@ from regrade.present.text import count
 
 _ALERTS, _RUNS, _QUESTIONS = 15, 10, 4
 _NOT_SHARES = ("composite", "mean", "sharpness", "brier")
-_NAMES = {"deciding": "part in verdicts", "brier": "Brier score", "agreement": "label agreement"}
+_NAMES = {
+    "changed": "changed verdicts",
+    "deciding": "part in verdicts",
+    "brier": "Brier score",
+    "agreement": "label agreement",
+}
 
 
 def headline(found: Drift) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from typer import style
 
 from regrade.present import markdown
-from regrade.present.text import inert
+from regrade.present.text import aligned, inert
 
 
 class Grid(NamedTuple):
@@ -28,9 +28,7 @@ class Page(NamedTuple):
         yield style(inert(self.headline), fg=colour, bold=True) + "\n"
         yield from (style(f"{name:<10}", dim=True) + inert(fact) for name, fact in self.facts)
         for header, rows in self.grids:
-            cells = [[*map(inert, row)] for row in (header, *rows)]
-            widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-            top, *lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+            top, *lines = aligned([header, *rows])
             if lines:
                 yield from ("", style(top, bold=True), *lines)
         for why, command in self.commands:

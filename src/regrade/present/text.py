@@ -1,6 +1,7 @@
 """Figures and users' text, as a terminal shows them."""
 
 import re
+from collections.abc import Iterable
 
 _ACTIVE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]|(?<=##)\[|(?<=^:):"
@@ -10,6 +11,13 @@ _ACTIVE = re.compile(
 def inert(text: str) -> str:
     """One line that neither a terminal nor a CI runner reads as a command."""
     return _ACTIVE.sub(lambda found: _escaped(found[0]), text.strip())
+
+
+def aligned(rows: Iterable[Iterable[str]]) -> list[str]:
+    """A table's lines. Every cell goes through `inert`."""
+    cells = [[*map(inert, row)] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
 def count(number: int, noun: str) -> str:
