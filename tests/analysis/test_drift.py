@@ -1,0 +1,113 @@
+import json
+
+import pytest
+from fake.answers import ABSENT
+from samples import suite
+from scripted import NEW, Scripted, noisy, numbered, spread
+
+import regrade
+from regrade.present.drift import drift_page
+
+ROWS = numbered(120)
+
+
+@pytest.fixture
+def runs(judge, tmp_path):
+    return Scripted(judge, tmp_path)
+
+
+def alerts(found):
+    return {(alert.measure, alert.question, alert.slice) for alert in found.alerts}
+
+
+def between(runs, before, after, rows=ROWS, tables=None):
+    return regrade.drift(runs.run("a", rows, before, tables), runs.run("b", rows, after, tables))
+
+
+@pytest.mark.parametrize("fresh", [False, True], ids=["the same cases", "new cases"])
+def test_quiet_nights_raise_no_alert(runs, fresh):
+    nights = [
+        runs.run(f"n{night}", numbered(80, fresh * 80 * night), noisy(spread, night))
+        for night in range(8)
+    ]
+    found = regrade.drift(*nights)
+    assert (found.exit_status, found.alerts) == (0, [])
+    untested = [series.measure for series in found.series if not series.points[7]]
+    assert untested == ["changed"] * fresh
+    assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["runs"][7]["cases"] == 80
+    assert sum(found.runs[7].histograms["polite"]) == 80
+
+
+def test_opposite_moves_show_while_the_composite_is_flat(runs):
+    tables = suite(policy={"weights": {"helpful": 1, "polite": 1}})
+    found = between(runs, 0.7, lambda _, q: 0.8 if q == "helpful" else 0.6, tables=tables)
+    assert {("mean", "helpful", None), ("mean", "polite", None)} <= alerts(found)
+    assert all(question for _, question, _ in alerts(found))
+    assert found.exit_status == 1
+
+
+def test_a_shift_shows_on_cases_that_the_baseline_never_had(runs):
+    later = runs.run("b", numbered(120, 120), lambda n, q: spread(n) * (q == "polite" or 0.6))
+    found = alerts(regrade.drift(runs.run("a", ROWS, spread), later))
+    assert ("mean", "helpful", None) in found
+    assert ("mean", "polite", None) not in found
+
+
+def test_a_distribution_that_splits_shows_though_its_mean_stays(runs):
+    found = alerts(between(runs, 0.5, lambda n, _: n % 2))
+    assert ("sharpness", "helpful", None) in found
+    assert ("mean", "helpful", None) not in found
+
+
+def test_verdicts_that_swap_show_though_every_mean_stays(runs):
+    found = between(runs, lambda n, _: n % 2, lambda n, _: (n + (n < 20)) % 2)
+    assert alerts(found) == {("changed", None, None)}
+
+
+def test_a_move_within_the_margin_raises_nothing_however_sure(runs):
+    found = between(runs, 0.95, 0.97)
+    assert ("mean", "helpful", None) in alerts(found)
+    assert not regrade.drift(*(run.run for run in found.runs), margin=0.05).alerts
+
+
+def test_vetoes_and_the_review_share_have_their_own_alerts(runs):
+    def harm(share):
+        return lambda n, q: 0.95 if q == "helpful" else 0.5 if n < 120 * share else 0.05
+
+    tables = suite(policy={"vetoes": {"polite": {"review_at": 0.35}}})
+    found = between(runs, harm(0), harm(0.25), tables=tables)
+    assert {("review_share", None, None), ("deciding", "polite", None)} <= alerts(found)
+    [veto] = [alert for alert in found.alerts if alert.measure == "veto_rate"]
+    assert (veto.baseline, veto.value, veto.runs) == (0, 0.25, [1])
+
+
+def test_lost_answers_show_as_missingness_and_never_as_low_values(runs):
+    found = between(runs, 0.95, lambda n, q: ABSENT if q == "polite" and n < 30 else 0.95)
+    assert {("availability", "polite", None), ("missingness", None, None)} <= alerts(found)
+    assert ("mean", "polite", None) not in alerts(found)
+
+
+def test_calibration_and_errors_are_watched_by_slice(runs):
+    rows = numbered(120, label="pass", tags=lambda n: {"lang": "de" if n < 40 else "en"})
+    found = alerts(between(runs, 0.95, lambda n, q: 0.2 if n < 40 else 0.95, rows))
+    assert {("brier", "helpful", None), ("agreement", None, None)} <= found
+    assert ("errors", "helpful", "lang=de") in found
+    assert "lang=en" not in {where for *_, where in found}
+
+
+def test_changes_of_model_and_suite_and_shared_answers_are_marked(runs):
+    base = runs.run("a", ROWS[:30])
+    series = [
+        runs.run("b", ROWS[:30], reuse=base),
+        runs.run("c", ROWS[:30], model=NEW),
+        runs.run("d", ROWS[:30], tables=suite(NEW, policy={"pass_at": 0.8})),
+    ]
+    found = regrade.drift(base, *series)
+    assert [run.changed for run in found.runs] == [[], [], ["model"], ["thresholds"]]
+    assert [len(run.notes) for run in found.runs] == [0, 1, 0, 0]
+    assert f"model (now {NEW})" in "\n".join(drift_page(found).text())
+
+
+def test_one_run_is_no_series(runs):
+    with pytest.raises(regrade.RegradeError, match="two or more"):
+        regrade.drift(runs.run("a", ROWS[:1]))
