@@ -1,5 +1,6 @@
 """A run on Ray: a resumable shard for each worker, in a shared folder, and then a merge."""
 
+import logging
 import os
 import signal
 import socket
@@ -206,7 +207,7 @@ def _connected(address: str, workers: int) -> Iterator[None]:
             head = urlsplit(f"//{address}")
             if head.port:  # Ray itself would go on trying a wrong address for minutes.
                 socket.create_connection((head.hostname, head.port), _CONNECT_WAIT_S).close()
-            ray.init(address, log_to_driver=False, logging_level="error", **node)
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **node)
         except Exception as error:  # Ray raises built-in errors of many kinds.
             raise RegradeError(f"--ray {address}: cannot use that cluster: {error}") from error
         finally:
