@@ -3,7 +3,6 @@
 import random
 
 from fake import FakeJudge
-from fake.answers import jitter
 from samples import UNPACED, suite
 
 import regrade
@@ -26,8 +25,13 @@ def spread(n, question="helpful"):
 
 
 def noisy(values, seed):
-    rng = random.Random(seed)
-    return lambda n, question: jitter(values(n, question), rng)
+    """Each value moves by up to 0.02, the same way whatever order the requests arrive in."""
+
+    def value(n, question):
+        step = random.Random(f"{seed} {n} {question}").choice((-0.02, -0.01, 0, 0, 0.01, 0.02))
+        return min(1, max(0, values(n, question) + step))
+
+    return value
 
 
 class Scripted:

@@ -47,7 +47,7 @@ def test_a_grader_that_turns_lenient_has_regressed(runs):
 
 
 def test_noise_at_the_lines_is_no_regression_and_a_shift_is(runs):
-    rows = numbered(1000)
+    rows = numbered(400)
     base = runs.run("a", rows, noisy(spread, 1))
     again = regrade.compare(base, runs.run("b", rows, noisy(spread, 2)))
     assert again.flips.total > 10

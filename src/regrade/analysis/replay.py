@@ -3,8 +3,11 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Unpack
+
+from anyio import to_thread
 
 from regrade.analysis import regression
 from regrade.analysis.compare import compare
@@ -75,7 +78,8 @@ async def replay_async(
             with LogWriter(folder) as log:
                 for result in old:
                     log.follow(result.case, result.state_sha256, result.review, old.log.run_id)
-    return compare(base, folder, margin=margin)
+    compared = partial(compare, base, folder, margin=margin)
+    return await to_thread.run_sync(compared, abandon_on_cancel=True)  # It can take seconds.
 
 
 async def _grade(

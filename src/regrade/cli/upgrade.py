@@ -59,7 +59,7 @@ def replay(
         with watching(log_format) as watch:
             found = regrade.replay(base, cases or (), out=out, on_progress=watch, **options)
     if found.new.stopped not in (None, DECIDED):
-        say_how_to_resume(out, log_format, f"Stopped: {found.new.stopped}")
+        say_how_to_resume(out, log_format, f"Stopped: {found.new.stopped}".rstrip(".") + ".")
     _conclude(found, json=json, markdown=markdown)
 
 

@@ -20,6 +20,8 @@ _RATES = {
 
 
 def headline(found: Comparison) -> str:
+    if not found.pairs:
+        return "Cannot tell: there is nothing to compare."
     changed, margin = found.changed, f"{found.margin * 100:g}%"
     bounds = {
         "none": f"at most {changed.high:.2%}, under the {margin} margin",
@@ -50,7 +52,8 @@ def _facts(found: Comparison) -> Iterator[tuple[str, str]]:
         f"{' + '.join(cause.layers).replace(RERUN, 'asking again')} ({count(cause.flips, 'flip')})"
         for cause in attribution.causes
     ]
-    yield "Cause", ", ".join(causes) or "no layer differs"
+    if found.pairs:
+        yield "Cause", ", ".join(causes) or "no layer differs"
     for left in found.left_out[:_SHOWN]:
         reason, examples = left.reason.rstrip("."), ", ".join(left.examples[:3])
         yield "Left out", f"{count(left.cases, 'case')} {reason} (such as {examples})"
@@ -60,7 +63,7 @@ def _facts(found: Comparison) -> Iterator[tuple[str, str]]:
 
 
 def _side(side: Side) -> str:
-    facts = [side.model or "no answers", dollars(side.cost_usd)]
+    facts = [side.model or "no answers", f"{dollars(side.cost_usd)} spent"]
     if side.latency_p50_ms is not None:
         facts += [
             f"{side.tokens_per_case:,.0f} tokens a case",
