@@ -3,7 +3,7 @@ from dataclasses import replace
 from random import Random
 
 import pytest
-from fake.simulation import AUTO, DEFAULTS, RESET, SimulatedJudge, now, requests, simulate
+from fake.simulation import AUTO, DEFAULTS, RESET, SimulatedJudge, now, request, requests, simulate
 
 from regrade.core.errors import RegradeError
 from regrade.core.request import Remedy
@@ -50,6 +50,21 @@ def test_the_cost_cap_is_never_passed_and_mostly_used(limits, cap, bias, spread)
     assert 0.8 * cap <= sum(tokens for _, tokens in judge.admitted) <= cap
     assert set(run.counts) == {"reply", Remedy.STOP}
     assert "--max-cost" in run.scheduler.stopped
+
+
+@pytest.mark.parametrize("cap", [4900, 5200, 5900, 6500, 7800])
+@pytest.mark.parametrize("bias", [0.7, 1, 1.3])
+def test_a_cap_worth_a_few_requests_is_mostly_used_once_estimates_are_proven(cap, bias):
+    random, judge = Random(cap), SimulatedJudge()
+    batch = requests([1000] * 12, lambda: bias * random.uniform(0.98, 1.02))
+    simulate(judge, batch, capped(DEFAULTS, cap))
+    assert 0.8 * cap <= 1000 * len(judge.admitted) <= cap
+
+
+def test_a_cap_holds_when_estimates_turn_bad_at_the_end():
+    judge = SimulatedJudge()
+    simulate(judge, [*requests([1000] * 19), request(19, 2000, 1000)], capped(DEFAULTS, 20_500))
+    assert len(judge.admitted) == 19
 
 
 def test_what_a_resumed_run_has_paid_counts_against_the_cap():

@@ -78,6 +78,24 @@ def test_a_429_costs_no_retry():
     assert len(gaps_s(judge, 5)) > 10
 
 
+@pytest.mark.parametrize("bad", [{50}, {99}, set(range(9, 100, 10))], ids=["mid", "last", "many"])
+def test_a_case_that_alone_is_always_refused_is_given_up(bad):
+    run = simulate(failing(REFUSED, bad.__contains__), requests([500] * 100))
+    assert run.counts == {"reply": 100 - len(bad), Remedy.GIVE_UP: len(bad)}
+    assert all(run.outcomes[number] is Remedy.GIVE_UP for number in bad)
+    assert run.took_s < 130
+
+
+def test_a_last_case_waits_out_a_spent_minute():
+    run = simulate(failing(REFUSED, lambda n: n == 19 and now() < 62), requests([500] * 20))
+    assert run.counts == {"reply": 20}
+
+
+def test_a_quota_of_two_a_minute_loses_no_case():
+    run = simulate(SimulatedJudge(Quota(2 / 60, None, "fixed", 60)), requests([500] * 12))
+    assert run.counts == {"reply": 12}
+
+
 @pytest.mark.parametrize("fault", [OVERLOADED, RESET, HANG], ids=["529", "reset", "hang"])
 def test_an_outage_of_a_minute_loses_nothing(fault):
     judge = failing(fault, lambda _: 5 < now() < 65, quota=Quota(20))
@@ -91,7 +109,7 @@ def test_an_outage_at_full_speed_loses_nothing():
     assert run.counts == {"reply": 1000}
 
 
-@errors_and_hangs
+@pytest.mark.parametrize("fault", [BROKEN, HANG, REFUSED], ids=["error", "hang", "429"])
 def test_a_judge_that_stays_down_stops_the_run_and_fails_no_case(fault):
     run = simulate(failing(fault, lambda _: now() > 2), requests([500] * 1000))
     assert set(run.counts) == {"reply", Remedy.STOP}

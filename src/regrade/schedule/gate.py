@@ -53,8 +53,8 @@ class Gate:
             self.window.answered(now - sent.at, self.in_flight)
             self.pace.accepted(sent)
         elif outcome and outcome.remedy is Remedy.SLOW_DOWN:
-            self.window.refused()
-            self.pace.refused(sent, now, outcome.retry_after_s)
+            if self.pace.refused(sent, now, outcome.retry_after_s):
+                self.window.refused()
         elif not outcome or outcome.status == 200 or (not outcome.status and self._reachable):
             # The judge may have done the work, and billed it, though no answer arrived.
             self._budget.pay(estimate, None)
@@ -79,6 +79,9 @@ class Gate:
         if refusals > 1:
             await self._take(0, tokens)
         await self._take(1, tokens + carried)
+        while (crowded_s := pace.crowded_s(clock(), tokens)) > 0:
+            self.waited_s[HIDDEN_QUOTA] += crowded_s
+            await asyncio.sleep(max(crowded_s, TICK_S))
         while (pause_s := pace.paused_until - clock()) > 0:
             self.waiting_on = HIDDEN_QUOTA
             self.waited_s[HIDDEN_QUOTA] += pause_s

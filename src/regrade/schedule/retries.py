@@ -15,6 +15,10 @@ FIRST_DELAY_S = 0.2
 LONGEST_DELAY_S = 5.0
 LONGEST_OUTAGE_DELAY_S = 20.0
 
+SHUNNED_REFUSALS = 20
+SHUNNED_S = 90.0
+"""A request that is refused for longer than a spent minute, while others are not, is given up."""
+
 OUTAGE_REQUESTS = 3
 OUTAGE_S = 1.0
 
@@ -31,6 +35,7 @@ class Attempts:
     errors: int = 0
     timeouts: int = 0
     refusals: int = 0
+    refused_since: float = math.inf
     strikes: int = 0
 
 
@@ -42,20 +47,40 @@ class Retries:
         self._first_errors = deque([-math.inf], maxlen=OUTAGE_REQUESTS)
         """When the latest requests to fail for the first time were sent."""
         self._failing_since = self._erring_since = math.inf
+        self._welcome = 0.6
+        """The share of recent requests that the judge answered without a 429."""
 
     def in_outage(self, now: float) -> bool:
         """Whether the judge is at fault: several new requests failed, and no later one worked."""
         return now - self._erring_since >= OUTAGE_S and min(self._first_errors) > self._worked_at
 
-    def answered(self, sent_at: float) -> None:
-        self._worked_at = max(self._worked_at, sent_at)
+    def answered(self, attempts: Attempts) -> None:
+        self._worked_at = max(self._worked_at, attempts.sent_at)
+        if not attempts.refusals:
+            self._welcome += (1 - self._welcome) / 4
         self._failing_since = self._erring_since = math.inf
 
     def failed(self, attempts: Attempts, failure: Failure, now: float) -> None:
         self._failing_since = min(self._failing_since, now)
         if failure.remedy is Remedy.SLOW_DOWN:
-            attempts.refusals += 1
-            return
+            self._refused(attempts, now)
+        else:
+            self._erred(attempts, failure, now)
+        if attempts.strikes >= STRIKES:
+            # Those failures were this request's own, and say nothing against the judge.
+            self._failing_since = math.inf
+
+    def _refused(self, attempts: Attempts, now: float) -> None:
+        if not attempts.refusals:
+            attempts.refused_since = now
+            self._welcome -= self._welcome / 4
+        attempts.refusals += 1
+        for_long = now - attempts.refused_since > SHUNNED_S
+        hopeless = attempts.refusals >= SHUNNED_REFUSALS or now - self._worked_at > SHUNNED_S
+        if for_long and hopeless and self._welcome > 0.5:
+            attempts.strikes = STRIKES
+
+    def _erred(self, attempts: Attempts, failure: Failure, now: float) -> None:
         self._erring_since = min(self._erring_since, now)
         if not attempts.errors:
             self._first_errors.append(attempts.sent_at)
@@ -63,9 +88,6 @@ class Retries:
         attempts.timeouts += failure is TIMED_OUT
         if not self.in_outage(now):
             attempts.strikes += TIMEOUT_STRIKES if failure is TIMED_OUT else 1
-        if attempts.strikes >= STRIKES:
-            # Those failures were this request's own, and say nothing against the judge.
-            self._failing_since = math.inf
 
     def reason_to_stop(self, failure: Failure, now: float) -> str | None:
         cause = failure.cause.rstrip(".")

@@ -75,14 +75,14 @@ class Scheduler:
         attempts = Attempts()
         while not self.stopped and (outcome := await self._attempt(request, attempts)):
             if isinstance(outcome, Reply):
-                self._retries.answered(attempts.sent_at)
+                self._retries.answered(attempts)
                 return outcome
             self._on_failure(request, outcome)
             if outcome.remedy is Remedy.STOP:
                 self.stop(outcome.cause)
                 return outcome
             if outcome.remedy in (Remedy.SPLIT, Remedy.GIVE_UP):
-                self._retries.answered(attempts.sent_at)
+                self._retries.answered(attempts)
                 return outcome
             if not await self._back_off(attempts, outcome):
                 return outcome._replace(remedy=Remedy.GIVE_UP)
