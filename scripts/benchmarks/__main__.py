@@ -10,7 +10,7 @@ from pathlib import Path
 from contenders import CONTENDERS, PEERS, install_peers
 from rows import QUOTA_ROWS, ROWS, Bench, quota
 
-SLOW_ROWS = ("commands", "million")
+SLOW_ROWS = ("commands", "counting", "million")
 
 
 def arguments():
@@ -23,7 +23,7 @@ def arguments():
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("rows", nargs="*", help=f"default: all but {' and '.join(SLOW_ROWS)}")
+    add("rows", nargs="*", help=f"default: all but {', '.join(SLOW_ROWS)}")
     add("--only", action="append", choices=CONTENDERS, help="a contender to run; repeatable")
     add("--scale", type=float, default=1.0, help="multiplies each row's number of cases")
     flags = parser.parse_args()

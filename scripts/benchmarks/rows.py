@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from contenders import CONTENDERS, HERE, REGRADE, regrade
-from measure import fake_judge, timed
+from measure import ROOT, fake_judge, timed
 from workload import tokens, write_cases, write_suite
 
 AUTO = ("--rpm", "auto", "--tps", "auto")
@@ -232,4 +232,25 @@ def _commands(folder, cases):
     }
 
 
-ROWS = {row.__name__: row for row in (speed, reuse, startup, million, commands)}
+def counting(bench):
+    """quota used and 429s per case, however a server counts: virtual clock, worst of 10 seeds"""
+    sys.path.insert(0, str(ROOT / "tests"))
+    from fake.quota import COUNTERS
+    from fake.scenarios import SCENARIOS
+
+    for name, scenario in SCENARIOS.items():
+        least, most = scenario.target
+        row = {
+            "scenario": name,
+            "target": f"{least:.0%} / " + (f"{most:.1%}" if most < 1 else "any"),
+        }
+        for counter in COUNTERS:
+            used, refused = zip(
+                *(scenario.measure(counter, seed) for seed in range(10)), strict=True
+            )
+            missed = "" if min(used) >= least and max(refused) <= most else " (missed)"
+            row[counter] = f"{min(used):.1%} / {max(refused):.1%}{missed}"
+        yield row
+
+
+ROWS = {row.__name__: row for row in (speed, counting, reuse, startup, million, commands)}
