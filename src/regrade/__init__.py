@@ -9,8 +9,8 @@ __version__ = VERSION
 
 # Each name loads on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
-    "Comparison": "analysis.comparison",
-    "Drift": "analysis.drift",
+    "Comparison": "analysis.comparison.findings",
+    "Drift": "analysis.drift.alerts",
     "RegradeError": "core.errors",
     "Result": "core.result",
     "Run": "engine.runs",
@@ -18,20 +18,20 @@ _HOMES = {
     "Verdict": "core.result",
     "change": "cases.change",
     "init": "cases.starter",
-    "compare": "analysis.compare",
-    "drift": "analysis.drift",
+    "compare": "analysis.comparison.compare",
+    "drift": "analysis.drift.alerts",
     "export": "present.exports",
-    "calibrate": "analysis.calibration",
-    "fit": "analysis.fitting",
-    "guard": "analysis.guard",
+    "calibrate": "analysis.calibration.calibrate",
+    "fit": "analysis.calibration.fitting",
+    "guard": "analysis.calibration.guard",
     "label": "engine.labels",
     "undo_label": "engine.labels",
     "open_run": "engine.runs",
     "forecast": "engine.planning",
-    "match": "analysis.matching",
+    "match": "analysis.calibration.matching",
     "merge": "engine.merging",
-    "replay": "analysis.replay",
-    "replay_async": "analysis.replay",
+    "replay": "analysis.comparison.replay",
+    "replay_async": "analysis.comparison.replay",
     "report": "present.report.writing",
     "review": "present.review.server",
     "rescore": "engine.rescoring",
@@ -42,16 +42,16 @@ _HOMES = {
 __all__ = [*_HOMES]
 
 if TYPE_CHECKING:
-    from regrade.analysis.calibration import calibrate as calibrate
-    from regrade.analysis.compare import compare as compare
-    from regrade.analysis.comparison import Comparison as Comparison
-    from regrade.analysis.drift import Drift as Drift
-    from regrade.analysis.drift import drift as drift
-    from regrade.analysis.fitting import fit as fit
-    from regrade.analysis.guard import guard as guard
-    from regrade.analysis.matching import match as match
-    from regrade.analysis.replay import replay as replay
-    from regrade.analysis.replay import replay_async as replay_async
+    from regrade.analysis.calibration.calibrate import calibrate as calibrate
+    from regrade.analysis.calibration.fitting import fit as fit
+    from regrade.analysis.calibration.guard import guard as guard
+    from regrade.analysis.calibration.matching import match as match
+    from regrade.analysis.comparison.compare import compare as compare
+    from regrade.analysis.comparison.findings import Comparison as Comparison
+    from regrade.analysis.comparison.replay import replay as replay
+    from regrade.analysis.comparison.replay import replay_async as replay_async
+    from regrade.analysis.drift.alerts import Drift as Drift
+    from regrade.analysis.drift.alerts import drift as drift
     from regrade.audit.verify import verify as verify
     from regrade.cases.change import change as change
     from regrade.cases.starter import init as init

@@ -12,8 +12,8 @@ import pytest
 from samples import cases, suite, write_cases
 
 import regrade
-from regrade.analysis.survey import Survey, spread
-from regrade.analysis.traffic import Traffic
+from regrade.analysis.pages.survey import Survey, spread
+from regrade.analysis.pages.traffic import Traffic
 from regrade.present.report import listing
 
 WEIGHTED = suite(policy={"weights": {"helpful": 1, "polite": 1}})

@@ -9,7 +9,7 @@ import pytest
 from samples import exported, records, write_cases
 
 import regrade
-from regrade.analysis.queue import held_cases, random_cases
+from regrade.analysis.pages.queue import held_cases, random_cases
 from regrade.present.web.evidence import nodes_of
 
 

@@ -47,7 +47,7 @@ def calibrate(
         raise RegradeError("--match certifies no rate. Leave out --false-pass and --false-fail.")
     if fit if guard else margin is not None:
         raise RegradeError("--margin goes with --guard, and --guard does not go with --fit.")
-    from regrade.present.calibration import calibration_lines, fit_lines, guard_lines
+    from regrade.present.findings.calibration import calibration_lines, fit_lines, guard_lines
 
     status = 0
     if guard:

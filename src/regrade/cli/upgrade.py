@@ -52,7 +52,7 @@ def replay(
 
     out = out or new_run_folder()
     with resumable(out, log_format):
-        from regrade.analysis.replay import DECIDED
+        from regrade.analysis.comparison.replay import DECIDED
         from regrade.present.progress import watching
 
         options |= {"margin": margin, "stop_early": stop_early, "seed": seed}
@@ -80,8 +80,8 @@ def drift(
 def _conclude(
     found: "regrade.Comparison | regrade.Drift", *, json: bool, markdown: bool
 ) -> NoReturn:
-    from regrade.present.comparison import comparison_page
-    from regrade.present.drift import drift_page
+    from regrade.present.findings.comparison import comparison_page
+    from regrade.present.findings.drift import drift_page
 
     if json:
         print_json(found.to_dict())

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
-from regrade.analysis import drift
-from regrade.analysis.calibration import Trade
-from regrade.analysis.traffic import Stretch
+from regrade.analysis.calibration.calibrate import Trade
+from regrade.analysis.drift import alerts as drift
+from regrade.analysis.pages.traffic import Stretch
 from regrade.present.report.svg import COLOURS, chart
 from regrade.stats.intervals import Ints
 from regrade.stats.reliability import Point

@@ -6,19 +6,19 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from regrade.analysis.calibration import calibrate
-from regrade.analysis.compare import compare
-from regrade.analysis.drift import Drift, Series, drift
-from regrade.analysis.survey import Spread, Survey, spread
+from regrade.analysis.calibration.calibrate import calibrate
+from regrade.analysis.comparison.compare import compare
+from regrade.analysis.drift.alerts import Drift, Series, drift
+from regrade.analysis.pages.survey import Spread, Survey, spread
 from regrade.audit.reader import log_path
 from regrade.audit.verify import verify
 from regrade.core.errors import DamagedLogError, RegradeError
 from regrade.engine.evidence import Evidence
 from regrade.engine.runs import Run, open_run
 from regrade.engine.settings import Folder
-from regrade.present.calibration import decision
-from regrade.present.comparison import comparison_page
-from regrade.present.drift import drift_page, measure_name
+from regrade.present.findings.calibration import decision
+from regrade.present.findings.comparison import comparison_page
+from regrade.present.findings.drift import drift_page, measure_name
 from regrade.present.report import charts
 from regrade.present.report.listing import listing
 from regrade.present.report.paths import paths_in, shortener

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from regrade.analysis.queue import held_cases, random_cases
+from regrade.analysis.pages.queue import held_cases, random_cases
 from regrade.audit.index import stamp
 from regrade.audit.reader import log_path
 from regrade.core.errors import RegradeError

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from regrade.analysis.comparison import Mover, Shift, Slice
-from regrade.analysis.pairing import Outcome
+from regrade.analysis.comparison.findings import Mover, Shift, Slice
+from regrade.analysis.comparison.pairing import Outcome
 from regrade.core.result import Label, Result, Verdict
 from regrade.stats.intervals import difference
 from regrade.stats.paired import holm, newcombe, paired_p, sign_test

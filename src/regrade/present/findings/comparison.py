@@ -3,10 +3,10 @@
 import shlex
 from collections.abc import Iterator
 
-from regrade.analysis.attribution import RERUN
-from regrade.analysis.comparison import Comparison, Mover, Shift, Side
+from regrade.analysis.comparison.attribution import RERUN
+from regrade.analysis.comparison.findings import Comparison, Mover, Shift, Side
 from regrade.decide.reasons import figure
-from regrade.present.page import Grid, Page
+from regrade.present.findings.page import Grid, Page
 from regrade.present.text import count, dollars
 
 _SHOWN = 5

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from regrade.analysis.accuracy import Accuracy, plain, rule_accuracy
-from regrade.analysis.pairing import unheld
-from regrade.analysis.sampling import label_notes, require_labels
+from regrade.analysis.calibration.accuracy import Accuracy, plain, rule_accuracy
+from regrade.analysis.calibration.sampling import label_notes, require_labels
 from regrade.analysis.table import PASS, UNGRADED, tabulate
+from regrade.analysis.unheld import unheld
 from regrade.core.errors import RegradeError
 from regrade.engine.rescoring import check_rescorable, redecider
 from regrade.engine.runs import open_run

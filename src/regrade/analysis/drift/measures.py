@@ -6,16 +6,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from regrade.analysis.pairing import (
-    Outcome,
-    Referee,
-    first_repeat,
-    first_repeats,
-    noise_band,
-    noise_of,
-    unheld,
-)
+from regrade.analysis.comparison.pairing import Outcome, Referee, first_repeat, noise_band, noise_of
 from regrade.analysis.table import FAIL, PASS, UNGRADED, Column, tabulate
+from regrade.analysis.unheld import first_repeats, unheld
 from regrade.core.result import OUTCOME_TAG, SAMPLE_TAG, SEVERITY, Result, Verdict
 from regrade.engine.runs import Run
 from regrade.stats.intervals import Floats, Mask

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from regrade.analysis.pairing import Outcome
+from regrade.analysis.comparison.pairing import Outcome
 from regrade.core.canonical import digest
 from regrade.core.errors import RegradeError
 from regrade.core.result import SEVERITY, Verdict

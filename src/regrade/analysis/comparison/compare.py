@@ -8,23 +8,21 @@ from itertools import takewhile
 
 import numpy as np
 
-from regrade.analysis import regression
-from regrade.analysis.attribution import Attributor
-from regrade.analysis.comparison import Changed, Comparison, Flips, LeftOut, Sample, Side
-from regrade.analysis.movement import Movement
-from regrade.analysis.pairing import (
+from regrade.analysis.comparison import regression
+from regrade.analysis.comparison.attribution import Attributor
+from regrade.analysis.comparison.findings import Changed, Comparison, Flips, LeftOut, Sample, Side
+from regrade.analysis.comparison.movement import Movement
+from regrade.analysis.comparison.pairing import (
     Noise,
     Outcome,
     Referee,
     first_repeat,
-    first_repeats,
-    held_for_calibration,
     noise_band,
     noise_of,
     share_answers,
-    unheld,
 )
-from regrade.analysis.regression import MARGIN, ONE_WAY_P, Bounds, Crossings
+from regrade.analysis.comparison.regression import MARGIN, ONE_WAY_P, Bounds, Crossings
+from regrade.analysis.unheld import first_repeats, held_for_calibration, unheld
 from regrade.core.result import Absence, Result, Verdict
 from regrade.engine.runs import Run, open_run
 from regrade.engine.settings import Folder

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from regrade.analysis.fitting import Fit, fit
-from regrade.analysis.pairing import first_repeats
+from regrade.analysis.calibration.fitting import Fit, fit
+from regrade.analysis.unheld import first_repeats
 from regrade.core.errors import RegradeError
 from regrade.core.result import Verdict
 from regrade.engine.runs import open_run

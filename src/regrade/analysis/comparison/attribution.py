@@ -9,7 +9,7 @@ from itertools import combinations
 
 from pydantic import ValidationError
 
-from regrade.analysis.pairing import changed_layers
+from regrade.analysis.comparison.pairing import changed_layers
 from regrade.core.result import Result, Verdict
 from regrade.engine.rescoring import redecider
 from regrade.engine.runs import Run

@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from regrade.analysis.ablation import complete, components
-from regrade.analysis.accuracy import FEWEST_GROUPS, Accuracy, plain, rule_accuracy
-from regrade.analysis.calibration import check_target, run_notes
-from regrade.analysis.lines import SIDES, MovingLines
-from regrade.analysis.pairing import unheld
-from regrade.analysis.sampling import fair, label_notes, one_per_group, require_labels
+from regrade.analysis.calibration.ablation import complete, components
+from regrade.analysis.calibration.accuracy import FEWEST_GROUPS, Accuracy, plain, rule_accuracy
+from regrade.analysis.calibration.calibrate import check_target, run_notes
+from regrade.analysis.calibration.lines import SIDES, MovingLines
+from regrade.analysis.calibration.sampling import fair, label_notes, one_per_group, require_labels
 from regrade.analysis.table import (
     CALIBRATION,
     CODES,
@@ -27,6 +26,7 @@ from regrade.analysis.table import (
     Table,
     tabulate,
 )
+from regrade.analysis.unheld import unheld
 from regrade.core.errors import RegradeError
 from regrade.engine.rescoring import redecider
 from regrade.engine.runs import Run, open_run

@@ -8,9 +8,9 @@ from samples import UNPACED, cases, suite, write_cases
 from scripted import NEW, OLD, Scripted, noisy, numbered, spread
 
 import regrade
-from regrade.analysis.regression import random_order
+from regrade.analysis.comparison.regression import random_order
 from regrade.engine.evidence import Evidence
-from regrade.present.comparison import comparison_page
+from regrade.present.findings.comparison import comparison_page
 
 
 @pytest.fixture

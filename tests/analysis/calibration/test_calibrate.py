@@ -11,11 +11,11 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import regrade
 from regrade import RegradeError
-from regrade.analysis.lines import MovingLines
+from regrade.analysis.calibration.lines import MovingLines
 from regrade.analysis.table import TEST, part_of, tabulate
 from regrade.cli.app import app
 from regrade.engine.rescoring import redecider
-from regrade.present.calibration import calibration_lines, fit_lines
+from regrade.present.findings.calibration import calibration_lines, fit_lines
 
 WEIGHTED = {"weights": {"helpful": 0.5, "polite": 0.5}}
 

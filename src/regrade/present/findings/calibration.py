@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from typer import style
 
-from regrade.analysis.ablation import Ablation
-from regrade.analysis.accuracy import FEWEST_GROUPS, Accuracy
-from regrade.analysis.calibration import Calibration
-from regrade.analysis.fitting import Fit
-from regrade.analysis.guard import Guard
-from regrade.analysis.sampling import RANDOM_SAMPLE
+from regrade.analysis.calibration.ablation import Ablation
+from regrade.analysis.calibration.accuracy import FEWEST_GROUPS, Accuracy
+from regrade.analysis.calibration.calibrate import Calibration
+from regrade.analysis.calibration.fitting import Fit
+from regrade.analysis.calibration.guard import Guard
+from regrade.analysis.calibration.sampling import RANDOM_SAMPLE
 from regrade.decide.reasons import figure
 from regrade.present.text import aligned, count, inert
 from regrade.stats.intervals import Estimate

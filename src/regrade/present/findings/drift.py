@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from regrade.analysis.drift import Alert, Drift, Series
-from regrade.present.page import Grid, Page
+from regrade.analysis.drift.alerts import Alert, Drift, Series
+from regrade.present.findings.page import Grid, Page
 from regrade.present.text import count
 
 _ALERTS, _RUNS, _QUESTIONS = 15, 10, 4

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regrade.analysis.traffic import Traffic
+from regrade.analysis.pages.traffic import Traffic
 from regrade.audit.chain import read_chain
 from regrade.engine.runs import Run
 from regrade.stats.intervals import Ints

@@ -1,7 +1,7 @@
 """Whether one case changed between two runs, by more than the judge's own noise."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import groupby
@@ -9,9 +9,9 @@ from operator import attrgetter
 
 import numpy as np
 
+from regrade.analysis.unheld import unheld
 from regrade.core.result import Result, Verdict
 from regrade.decide.values import DIGITS, confidence_of
-from regrade.engine.rescoring import redecider
 from regrade.engine.runs import Run
 from regrade.suite.rules import Rules
 from regrade.suite.schema import POLICY_LAYERS, Suite
@@ -68,22 +68,6 @@ def noise_band(base: Noise | None, new: Noise | None = None) -> float:
 def value_moves(old: Result, new: Result) -> dict[str, float]:
     after = new.values
     return {name: abs(after[name] - was) for name, was in old.values.items() if name in after}
-
-
-def held_for_calibration(run: Run) -> bool:
-    return run.suite.policy.calibrated_for not in (None, run.model)
-
-
-def unheld(run: Run) -> Callable[[Result], Result]:
-    """Gives back the passes that were held only because `calibrated_for` names another model."""
-    if not held_for_calibration(run):
-        return lambda result: result
-    redecide = redecider(run.suite, run.suite, shadow=True)
-    return lambda result: redecide(result) if result.verdict is Verdict.REVIEW else result
-
-
-def first_repeats(run: Run) -> Iterator[Result]:
-    return map(unheld(run), (result for result in run if result.repeat == 0))
 
 
 def first_repeat(run: Run, case: str) -> Result | None:

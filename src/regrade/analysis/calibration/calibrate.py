@@ -6,11 +6,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from regrade.analysis.ablation import Ablation, ablation
-from regrade.analysis.accuracy import FEWEST_GROUPS, Accuracy, accuracy, plain, rule_accuracy
-from regrade.analysis.lines import GRID, MovingLines
-from regrade.analysis.pairing import unheld
-from regrade.analysis.questions import (
+from regrade.analysis.calibration.ablation import Ablation, ablation
+from regrade.analysis.calibration.accuracy import (
+    FEWEST_GROUPS,
+    Accuracy,
+    accuracy,
+    plain,
+    rule_accuracy,
+)
+from regrade.analysis.calibration.lines import GRID, MovingLines
+from regrade.analysis.calibration.questions import (
     Correlation,
     QuestionAccuracy,
     RepeatNoise,
@@ -19,8 +24,9 @@ from regrade.analysis.questions import (
     repeat_noise,
     reported,
 )
-from regrade.analysis.sampling import fair, label_notes, one_per_group, require_labels
+from regrade.analysis.calibration.sampling import fair, label_notes, one_per_group, require_labels
 from regrade.analysis.table import FAIL, PASS, UNGRADED, Table, tabulate
+from regrade.analysis.unheld import unheld
 from regrade.core.errors import RegradeError
 from regrade.core.result import OUTCOME_TAG
 from regrade.engine.runs import Run, open_run

@@ -9,11 +9,12 @@ from typing import Unpack
 
 from anyio import to_thread
 
-from regrade.analysis import regression
-from regrade.analysis.compare import compare
-from regrade.analysis.comparison import Comparison
-from regrade.analysis.pairing import Outcome, Referee, first_repeat, noise_band, noise_of, unheld
-from regrade.analysis.regression import MARGIN
+from regrade.analysis.comparison import regression
+from regrade.analysis.comparison.compare import compare
+from regrade.analysis.comparison.findings import Comparison
+from regrade.analysis.comparison.pairing import Outcome, Referee, first_repeat, noise_band, noise_of
+from regrade.analysis.comparison.regression import MARGIN
+from regrade.analysis.unheld import unheld
 from regrade.audit.reader import LOG_NAME
 from regrade.audit.writer import LogWriter
 from regrade.core.case import Case

@@ -3,9 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from regrade.analysis.attribution import Attribution
-from regrade.analysis.pairing import Noise
-from regrade.analysis.regression import Conclusion
+from regrade.analysis.comparison.attribution import Attribution
+from regrade.analysis.comparison.pairing import Noise
+from regrade.analysis.comparison.regression import Conclusion
 
 
 @dataclass(frozen=True)

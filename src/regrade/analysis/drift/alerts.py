@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtrc
 
-from regrade.analysis import regression
-from regrade.analysis.drift_measures import CHANGED, Baseline, Key, Watched
-from regrade.analysis.pairing import changed_layers, held_for_calibration
+from regrade.analysis.comparison import regression
+from regrade.analysis.comparison.pairing import changed_layers
+from regrade.analysis.drift.measures import CHANGED, Baseline, Key, Watched
 from regrade.analysis.table import Table
+from regrade.analysis.unheld import held_for_calibration
 from regrade.core.errors import RegradeError
 from regrade.engine.runs import Run, open_run
 from regrade.engine.settings import Folder

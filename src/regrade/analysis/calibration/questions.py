@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from regrade.analysis.accuracy import FEWEST_GROUPS, Accuracy, accuracy
+from regrade.analysis.calibration.accuracy import FEWEST_GROUPS, Accuracy, accuracy
 from regrade.analysis.table import FAIL, PASS, Column, Table
 from regrade.core.result import SEVERITY, Verdict
 from regrade.decide.values import DIGITS

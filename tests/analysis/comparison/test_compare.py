@@ -6,7 +6,7 @@ from samples import suite
 from scripted import NEW, OLD, Scripted, noisy, numbered, spread
 
 import regrade
-from regrade.present.comparison import comparison_page
+from regrade.present.findings.comparison import comparison_page
 
 ROWS = numbered(200)
 

@@ -6,7 +6,7 @@ from samples import suite
 from scripted import NEW, Scripted, noisy, numbered, spread
 
 import regrade
-from regrade.present.drift import drift_page
+from regrade.present.findings.drift import drift_page
 
 ROWS = numbered(120)
 

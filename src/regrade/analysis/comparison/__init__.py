@@ -1,0 +1,1 @@
+"""Two runs, case by case: what changed, and because of what."""

@@ -1,0 +1,1 @@
+"""What the report draws, and the order of the review queue."""
