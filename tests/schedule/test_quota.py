@@ -133,14 +133,14 @@ def test_a_quota_that_halves_and_returns_is_followed(counting):
     assert judge.refusals <= 0.05 * 3000
 
 
-def test_four_runs_that_know_nothing_of_each_other_each_get_a_share():
-    judge, source = SimulatedJudge(Quota(20)), iter(requests([500] * 1000))
+def test_four_runs_do_not_take_each_other_for_greedy_neighbours():
+    used, refused = SCENARIOS["four runs, 500 tokens"].measure("bucket", seed=8)
+    assert used >= 0.97
+    assert refused <= 0.1
 
-    async def feed_all():
-        return await asyncio.gather(*(Run(judge, DEFAULTS).feed(source) for _ in range(4)))
 
-    assert min(run.counts["reply"] for run in run_virtual(feed_all())) >= 1000 / 8
-    assert judge.refusals <= 150
+def test_a_shard_is_not_stalled_by_one_second_that_held_little():
+    assert SCENARIOS["four shards, 1k-30k tokens"].measure("fixed", seed=6)[0] >= 0.8
 
 
 @pytest.mark.parametrize("share", [0.1, 0.3])

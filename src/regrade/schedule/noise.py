@@ -8,6 +8,8 @@ import math
 
 SAMPLE_REFUSALS = 10
 SAMPLE_S = 1.0
+SPARSE_S, SPARSE_SHARE = 15.0, 0.25
+"""Refusals so few are what runs that share a quota cause each other as their shares drift."""
 SLOWER = 0.7
 """The rate accepted must fall this far before slowing down is judged to be in vain."""
 ALIKE = 2.0
@@ -54,7 +56,9 @@ class Noise:
         if span_s < 0 or not replies:
             return None
         per_s, share = replies / span_s, refusals / (replies + refusals)
-        if per_s > self._earlier_per_s or not share / ALIKE < self._earlier_share < share * ALIKE:
+        alike = share / ALIKE < self._earlier_share < share * ALIKE
+        sparse = span_s > SPARSE_S and share < SPARSE_SHARE
+        if per_s > self._earlier_per_s or not alike or sparse:
             self._earlier_per_s, self._earlier_share, self._suspected = per_s, share, False
             return None
         # Runs that start together on one quota look like this too, but only for a moment.

@@ -96,7 +96,7 @@ class Pace:
         if bucket.is_slowed:
             # Time counts as it is used, so an idle run earns no pace that it has not tried.
             used_s = (sent.tokens if bucket is self.tokens else 1) / bucket.rate_per_s
-            self._risen += min(used_s, 0.5) / self._rise_s
+            self._risen += min(used_s, 2) / self._rise_s
             bucket.set_rate(self._measured_per_s * math.exp(self._risen**5))
 
     def refused(self, sent: Sent, now: float, retry_after_s: float | None) -> bool:
@@ -166,7 +166,8 @@ class Pace:
         else:
             return
         sizes = [sent.tokens for sent in before if sent.at >= start and not sent.refused]
-        tokens, span_s = max(sum(sizes), 1), refused.at - start
+        # A second may hold one small request by chance, so the refused one's size is a floor.
+        tokens, span_s = max(sum(sizes), refused.tokens, 1), refused.at - start
         by_tokens = self._tokens_bind(refused.tokens, tokens / len(sizes))
         bucket, accepted = (self.tokens, tokens) if by_tokens else (self.requests, len(sizes))
         pace, measured = bucket.rate_per_s, accepted / span_s
