@@ -119,18 +119,18 @@ def test_a_hidden_quota_by_the_minute_is_used_in_full(counting, retry_after):
 
 @each_counting
 def test_a_quota_that_halves_and_returns_is_followed(counting):
-    judge = SimulatedJudge(Quota(20, None, counting))
+    judge = SimulatedJudge(Quota(10, None, counting))
 
     async def halve_for_a_minute():
         loop = asyncio.get_running_loop()
-        loop.call_at(20, setattr, judge.quota, "requests_per_s", 10)
-        loop.call_at(80, setattr, judge.quota, "requests_per_s", 20)
-        return await Run(judge, DEFAULTS).feed(requests([500] * 3000))
+        loop.call_at(20, setattr, judge.quota, "requests_per_s", 5)
+        loop.call_at(80, setattr, judge.quota, "requests_per_s", 10)
+        return await Run(judge, Limits(rpm=600)).feed(requests([500] * 1500))
 
     run = run_virtual(halve_for_a_minute())
-    assert run.counts == {"reply": 3000}
+    assert run.counts == {"reply": 1500}
     assert run.took_s <= 180 / 0.95
-    assert judge.refusals <= 0.05 * 3000
+    assert judge.refusals <= 0.05 * 1500
 
 
 def test_four_runs_do_not_take_each_other_for_greedy_neighbours():
