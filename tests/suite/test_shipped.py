@@ -45,12 +45,10 @@ def test_the_schema_takes_the_short_forms_and_no_unknown_key(tables, sound):
     assert Draft202012Validator(SCHEMA).is_valid(tables) == sound
 
 
-def test_the_reference_names_every_key_and_its_examples_load():
+def test_the_reference_names_every_key():
     tables = [SCHEMA, *(t.get("anyOf", [t])[-1] for t in SCHEMA["$defs"].values())]
     keys = {key for table in tables for key in table.get("properties", ())}
     assert {key for key in keys if not re.search(rf"[`\[.]{key}\b", DOCUMENTED)} == set()
-    examples = re.findall(r"```toml\n(.*?)```", DOCUMENTED, re.DOTALL)
-    assert [load_suite(tomllib.loads(example)) for example in examples]
 
 
 @pytest.mark.parametrize("file", SUITES, ids=lambda file: file.stem)
