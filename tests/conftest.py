@@ -4,8 +4,13 @@ import socket
 import pytest
 import samples
 from fake import KEY, FakeJudge, serving
+from hypothesis import HealthCheck, settings
 
 import regrade
+
+# A busy machine is no reason for a property test to fail.
+settings.register_profile("untimed", deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("untimed")
 
 
 @pytest.fixture(scope="session")

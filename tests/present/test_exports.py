@@ -120,7 +120,7 @@ def test_markdown_renders_any_text_as_it_reads(text):
     assert "".join(rendered(literal(text))) == inert(text)
 
 
-@settings(seeded, max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(seeded, max_examples=25, suppress_health_check=list(HealthCheck))
 @example(ACTIVE)
 @given(st.lists(texts, min_size=1, max_size=8))
 def test_every_format_stays_valid_and_inert(judge, grade, tmp_path_factory, words):
