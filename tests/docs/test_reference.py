@@ -1,5 +1,6 @@
 """The manual names all that the product offers, and nothing that it does not."""
 
+import inspect
 import re
 import shlex
 from urllib.parse import unquote, urlsplit
@@ -41,6 +42,17 @@ def test_a_command_is_documented_with_exactly_its_flags(name):
 def test_every_public_name_and_keyword_is_documented():
     words = set(re.findall(r"\w+", " ".join(code_spans("python.md"))))
     assert {*regrade.__all__, *Options.__annotations__} <= words
+
+
+def test_a_documented_call_has_the_arguments_that_it_is_shown_with():
+    calls = manual.text("python.md").partition("## The other calls")[2]
+    shown = re.findall(r"(?:\| |, )`(\w+)\((.+?)\)`(?=.*\|.*\|.*\|)", calls)
+    assert shown
+    for name, arguments in shown:
+        accepted = inspect.signature(getattr(regrade, name)).parameters
+        # `replay` passes its other keywords on to `run`.
+        passed_on = Options.__annotations__ if "options" in accepted else ()
+        assert set(re.findall(r"\w+", arguments)) <= {*accepted, *passed_on}, name
 
 
 @each_page
