@@ -80,7 +80,7 @@ def test_a_case_with_a_misspelt_field_is_held_and_not_sent_without_it(judge, gra
     assert len(judge.received) == 1
 
 
-@pytest.mark.parametrize("when", ["tags.risky", "touches(stat.diff, ['*.sql'])", "length(`1`)"])
+@pytest.mark.parametrize("when", ["tags.risky", "touches(change.diff, ['*.sql'])", "length(`1`)"])
 def test_a_condition_that_cannot_be_told_never_skips_a_gate(grade, when):
     noul = {"type": "noul", "instructions": "It holds."}
     [result] = grade([CASE], {"questions": {"a": noul, "b": noul | {"when": when}}})

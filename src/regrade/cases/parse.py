@@ -1,5 +1,7 @@
 """From a row of a file to a case."""
 
+import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +12,7 @@ from regrade.cases.sources import BadRow, Row
 from regrade.core.canonical import digest, sha256, to_bytes
 from regrade.core.case import Case, Facts, is_empty
 from regrade.core.diff import paths_in
+from regrade.core.errors import suggestion
 from regrade.core.question import Questions
 from regrade.suite.expressions import ExpressionError, expression
 from regrade.suite.questions import MAX_QUESTIONS, QuestionTable
@@ -17,6 +20,10 @@ from regrade.suite.schema import Suite
 from regrade.suite.table import KeyedError, mistakes
 
 _OWN_KEYS = ("state", "questions", "checks", "paths")
+_FORMS: dict[str, Callable[[Any], bool]] = {
+    "checks": lambda item: isinstance(item, bool),
+    "questions": lambda item: isinstance(item, dict) and {"type", "instructions"} <= item.keys(),
+}
 
 
 class _UngradableError(ValueError):
@@ -52,6 +59,8 @@ class CaseParser:
                 name, made = digest(content)[:16], True
             else:
                 name = given
+            if not data.keys() <= self._names:
+                _refuse_strays(data, self._names)
             state = self._state_of(data)
             state_bytes = to_bytes(state)
             questions = self._questions_of(data)
@@ -123,12 +132,33 @@ class CaseParser:
         label, labels, group, tags = [find(data) for find in self._notes]
         return Facts(
             checks,
-            _paths(state, data.get("paths")),
+            _paths(state, data.get("paths"), decisive=bool(self._suite.policy.sensitive_paths)),
             _text(label),
             _notes(labels, "labels"),
             _text(group),
             {name: text for name, tag in _notes(tags, "tags").items() if (text := _text(tag))},
         )
+
+
+def _refuse_strays(data: dict[str, Any], read: set[str]) -> None:
+    """A check or a question under a key that nothing reads would let its case pass untried."""
+    for key, value in data.items():
+        if (meant := _resembles(key)) is None or key in read:
+            continue
+        if key.lower().startswith(f"{meant}."):
+            raise _UngradableError(f'"{key}" is not read. Give "{meant}" as one JSON object')
+        # A plain `question` or `check` is a common name for evidence, so the form decides.
+        if isinstance(value, str) and not value.startswith("{"):
+            continue
+        items = value if isinstance(value, list) else _notes(value, key).values()
+        if not isinstance(value, bool) and any(map(_FORMS[meant], [value, *items])):
+            raise _UngradableError(f'"{key}" is not read. Did you mean "{meant}"?')
+
+
+@lru_cache(maxsize=1024)
+def _resembles(key: str) -> str | None:
+    stem = key.partition(".")[0]
+    return next((own for own in _FORMS if suggestion(stem, [own], 0.75)), None)
 
 
 def as_id(value: Any) -> str | None:
@@ -170,12 +200,15 @@ def _notes(value: Any, key: str) -> dict[str, Any]:
         return {key: value}
 
 
-def _paths(state: Any, listed: Any) -> tuple[str, ...]:
+def _paths(state: Any, listed: Any, *, decisive: bool) -> tuple[str, ...]:
     paths = list(_diff_paths(state))
-    if listed:
-        paths += [
-            p for p in (listed if isinstance(listed, list) else [listed]) if isinstance(p, str)
-        ]
+    if isinstance(listed, str):  # A table's cell: a list as JSON or Python prints it, or as typed.
+        inside = listed[1:-1] if listed.startswith("[") and listed.endswith("]") else listed
+        paths += filter(None, (path.strip("'\" \t\r") for path in re.split("[,;|\n]", inside)))
+    elif isinstance(listed, list) and all(isinstance(path, str) for path in listed):
+        paths += listed
+    elif listed and decisive:
+        raise _UngradableError('paths should be a list of texts, as in ["src/app.py"]')
     return tuple(dict.fromkeys(paths))
 
 

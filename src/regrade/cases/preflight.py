@@ -16,6 +16,7 @@ from regrade.suite.schema import Suite
 
 LOOK_AHEAD_CASES = 1_000
 LOOK_AHEAD_BYTES = 64 * 2**20
+_NOTES = ("label", "labels", "group", "tags")
 
 _Match = Callable[[Case], bool]
 _Advice = Callable[[list[Case]], str]
@@ -94,7 +95,21 @@ def _expectations(suite: Suite) -> dict[str, tuple[_Match, _Advice]]:
             lambda cases: _no_such_field(query, cases, advice),
         )
 
+    def spelling(query: str) -> tuple[_Match, _Advice]:
+        misspelling = expression(query).misspelling
+        return (
+            lambda case: not misspelling(case.row),
+            lambda cases: f"{misspelling(cases[0].row)} If not, give it as null in the first case.",
+        )
+
     found = {place: question(key) for place, key in open_keys(suite).items()}
+    # These may read a field that few cases have, so absence alone shows no mistake.
+    lenient = {
+        **{f"checks.{name}": query for name, query in suite.checks.items()},
+        **{f"questions.{name}.when": q.when for name, q in suite.questions.items() if q.when},
+        **{f"fields.{k}": query for k in _NOTES if (query := getattr(suite.fields, k)) != k},
+    }
+    found |= {place: spelling(query) for place, query in lenient.items()}
     for name, table in suite.state.items():
         if not table.optional:
             advice = f'If cases may lack it, write {{ from = "{table.source}", optional = true }}.'

@@ -24,8 +24,8 @@ class LogWriteError(IncompleteError):
     """The disk refused a record."""
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
+def suggestion(word: str, known: Iterable[str], likeness: float = 0.6) -> str:
     """A sentence that offers the nearest known word, or nothing if none is near."""
     by_folded = {name.casefold(): name for name in known}
-    near = get_close_matches(word.casefold(), by_folded, n=1)
+    near = get_close_matches(word.casefold(), by_folded, n=1, cutoff=likeness)
     return f' Did you mean "{by_folded[near[0]]}"?' if near else ""
