@@ -26,7 +26,7 @@ def compare(
     _conclude(regrade.compare(base, new, margin=margin), json=json, markdown=markdown)
 
 
-@with_run_flags(without=("advisory", "shard"))
+@with_run_flags(without=("shard",))
 def replay(
     base: Base,
     cases: Annotated[
@@ -47,19 +47,18 @@ def replay(
     log_format: LogFormat = "text",
     **options: Any,
 ) -> None:
-    """Grade a run's cases again, on another model or the same, and exit as `compare` does."""
+    """Grade a run's cases again, on another model or the same, and compare. Exit 4: stopped."""
     from regrade.engine.settings import new_run_folder
 
     out = out or new_run_folder()
     with resumable(out, log_format):
-        from regrade.analysis.comparison.replay import DECIDED
         from regrade.present.progress import watching
 
         options |= {"margin": margin, "stop_early": stop_early, "seed": seed}
         with watching(log_format) as watch:
             found = regrade.replay(base, cases or (), out=out, on_progress=watch, **options)
-    if found.new.stopped not in (None, DECIDED):
-        say_how_to_resume(out, log_format, f"Stopped: {found.new.stopped}".rstrip(".") + ".")
+    if found.stopped:
+        say_how_to_resume(out, log_format, f"Stopped: {found.stopped}".rstrip(".") + ".")
     _conclude(found, json=json, markdown=markdown)
 
 

@@ -85,7 +85,7 @@ def test_lines_calibrated_for_the_old_model_are_applied_as_they_stand(runs, tmp_
 def test_a_capped_replay_cannot_tell_and_resumes(runs, judge):
     base = runs.run("a", numbered(200))
     capped = runs.replay(base, "b", max_cost_usd=0.001)
-    assert (capped.exit_status, capped.new.finished) == (3, False)
+    assert (capped.exit_status, capped.conclusion, capped.new.finished) == (4, "cannot_tell", False)
     assert runs.replay(base, "b").exit_status == 0
     assert len(judge.answered) == 200 - capped.pairs
 
@@ -125,7 +125,7 @@ def test_a_sample_that_the_judge_cuts_short_ends_and_cannot_tell(runs, judge):
     base = runs.run("a", numbered(300))
     judge.fail_next(*[None] * 40, "401")
     found = runs.replay(base, "b", stop_early=True, repeats=2)
-    assert (found.exit_status, found.sample.of) == (3, 300)
+    assert (found.conclusion, found.exit_status, found.sample.of) == ("cannot_tell", 4, 300)
     assert runs.replay(base, "b", stop_early=True).exit_status == 0
 
 
@@ -164,3 +164,19 @@ def test_the_commands_print_the_answer_first_and_exit_with_it(runs, tmp_path):
     assert (status, json.loads(text)["pairs"]) == (3, 40)
     status, text = call("drift", "a", "b", "--markdown")
     assert (status, text.startswith("### Drift")) == (1, True)
+
+
+def test_a_replay_that_meets_the_cost_cap_says_so_and_never_exits_0(runs):
+    base = runs.run("a", numbered(300))
+    cap = {"max_cost_usd": base.summary.cost_usd * 0.57, "concurrency": 1}
+    found = runs.replay(base, "b", stop_early=True, margin=0.016, advisory=True, **cap)
+    assert found.exit_status == 4
+    assert comparison_page(found).headline.startswith("The replay stopped after")
+    assert "cost cap" in comparison_page(found).headline
+
+
+def test_an_advisory_replay_reports_a_regression_and_exits_0_unless_ungraded(runs):
+    base = runs.run("a", numbered(20))
+    found = runs.replay(base, "b", 0.1, advisory=True)
+    assert (found.conclusion, found.exit_status) == ("regression", 0)
+    assert runs.replay(base, "c", lambda n, _: 0.1 if n else ABSENT, advisory=True).exit_status == 4

@@ -143,6 +143,8 @@ class Comparison:
     """Highest changed share first."""
     movers: list[Mover]
     notes: list[str]
+    stopped: str | None = None
+    """What cut a replay short, such as a rejected key or the cost cap."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Unpack
@@ -41,7 +42,8 @@ def replay(
 ) -> Comparison:
     """Grade a run's cases with its suite into `out`, or resume that, and compare the two.
 
-    `cases` stand in for the run's own files, when those have moved. No answer is reused.
+    `cases` stand in for the run's own files, when those have moved. The exit status is the
+    comparison's, unless the replay was stopped (4) or is advisory (0, or 4 as for a run).
     """
     return run_blocking(
         lambda: replay_async(
@@ -74,18 +76,25 @@ async def replay_async(
             )
         finished = _is_finished(folder, old)
         sampler = _Sampler(old, margin, seed) if stop_early and not finished else None
-        await _grade(old, evidence, folder, sampler, options)
+        ungraded = await _grade(old, evidence, folder, sampler, options)
+        allowed = old.suite.policy.max_ungraded
         if old.log.tally.labels:
             with LogWriter(folder) as log:
                 for result in old:
                     log.follow(result.case, result.state_sha256, result.review, old.log.run_id)
     compared = partial(compare, base, folder, margin=margin)
-    return await to_thread.run_sync(compared, abandon_on_cancel=True)  # It can take seconds.
+    found = await to_thread.run_sync(compared, abandon_on_cancel=True)  # It can take seconds.
+    if found.new.stopped not in (None, DECIDED):
+        return replace(found, exit_status=4, stopped=found.new.stopped)
+    if options.get("advisory"):
+        return replace(found, exit_status=0 if found.pairs and ungraded <= allowed else 4)
+    return found
 
 
 async def _grade(
     base: Run, evidence: Evidence, folder: Path, sampler: "_Sampler | None", options: Options
-) -> None:
+) -> int:
+    """Gives the number of cases that are ungraded."""
     start = base.log.start
     options["model"] = options.get("model") or start["model"]
     if options.get("keep_states") is None:
@@ -103,7 +112,8 @@ async def _grade(
         replayed={"run": base.log.run_id, "head": base.summary.head},
         sample_seed=sampler.seed if sampler else None,
     )
-    new.log.close()
+    with new:
+        return new.summary.verdicts[Verdict.UNGRADED]
 
 
 def _is_finished(folder: Path, base: Run) -> bool:

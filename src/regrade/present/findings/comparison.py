@@ -20,6 +20,8 @@ _RATES = {
 
 
 def headline(found: Comparison) -> str:
+    if found.stopped:
+        return f"The replay stopped after {count(found.pairs, 'case')}: {found.stopped}"
     if not found.pairs:
         return "Cannot tell: there is nothing to compare."
     changed, margin = found.changed, f"{found.margin * 100:g}%"
