@@ -28,8 +28,8 @@ DEVELOPMENT, CALIBRATION, TEST = range(3)
 class Column:
     """Numbers for only some rows, since each case may bring questions and tags of its own."""
 
-    def __init__(self) -> None:
-        self._rows, self._values = array("q"), array("d")
+    def __init__(self, rows: Iterable[int] = (), values: Iterable[float] = ()) -> None:
+        self._rows, self._values = array("q", rows), array("d", values)
 
     def __len__(self) -> int:
         return len(self._rows)

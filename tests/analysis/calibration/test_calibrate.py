@@ -108,6 +108,27 @@ def test_the_ablation_finds_the_question_that_adds_nothing(scripted):
     assert found.cases == (tabulate(run, run.suite).part != 0).sum()
 
 
+def test_imputed_values_count_and_renormalised_cases_are_ablated_without_theirs(scripted):
+    weights = dict.fromkeys(("helpful", "polite", "tested", "criterion_*"), 1)
+    missing = {"polite": "renormalise", "criterion_*": "renormalise", "tested": {"impute": 0}}
+    tables = suite(policy={"weights": weights, "missing": missing})
+    tables["questions"]["polite"]["when"] = "state.n < `20`"
+    own = {"type": "noul", "instructions": "It is so."}
+    rows = numbered(
+        200,
+        label=truth,
+        questions=lambda n: {"tested": own} if n % 3 else {"criterion_1": own} if n == 3 else {},
+    )
+    run = scripted.run("run", rows, telling, tables)
+    found = regrade.calibrate(run)
+    aucs = {(variant.kind, variant.name): variant.auc.value for variant in found.ablation.variants}
+    assert found.ablation.lacking == ["polite", "criterion_*"]
+    assert found.ablation.cases == (tabulate(run, run.suite).part[20:] != 0).sum()
+    assert aucs["baseline", "equal weights"] == pytest.approx(aucs["composite", "composite"])
+    assert "that lack polite, criterion_*" in printed(found)
+    assert "The weights are kept" in regrade.fit(run).notes[0]
+
+
 def test_no_labels_and_unknown_words_are_told_apart(scripted):
     with pytest.raises(RegradeError, match=r"none of its 3 cases has a label\. Add"):
         regrade.calibrate(scripted.run("none", numbered(3)))
@@ -146,6 +167,22 @@ def test_the_conclusion_is_no_surer_than_the_labels(scripted, size, slips, findi
     answers = lambda n, _: 0.95 if n % 2 or n < slips else 0.1  # noqa: E731
     run = scripted.run("run", numbered(size, label=truth), answers)
     assert regrade.calibrate(run).conclusion.finding == finding
+
+
+def test_a_grader_that_passes_nothing_is_not_fit_to_block(scripted):
+    found = regrade.calibrate(scripted.run("run", numbered(120, label=truth), 0.7))
+    assert (found.composite.false_pass.value, found.conclusion.finding) == (0, "idle")
+    assert "Keep it advisory" in printed(found)
+
+
+def test_labels_from_the_queue_do_not_dilute_the_rate_in_the_conclusion(scripted):
+    run = scripted.run("run", numbered(300), lambda n, _: 0.95 if n % 5 < 2 else 0.7)
+    queue = [{"case": f"c{n}", "label": "fail"} for n in range(100, 300) if n % 5 >= 2]
+    regrade.label(run, queue)
+    regrade.label(run, [{"case": f"c{n}", "label": truth(n)} for n in range(100)], sample="random")
+    found = regrade.calibrate(run.folder)
+    assert found.composite.false_pass.value < 0.15
+    assert "Keep it advisory: false passes are 40.0%" in printed(found)
 
 
 @pytest.mark.parametrize("sample", ["queue", "random"])
@@ -287,6 +324,7 @@ def test_the_guard_refuses_what_does_worse_past_the_margin(scripted):
     assert regrade.guard(run, suite(policy=WEIGHTED)).exit_status == 0
     harsh = regrade.guard(run, suite(policy=WEIGHTED | {"fail_below": 0.9}))
     assert [objection[:15] for objection in harsh.objections] == ["Agreement falls"]
+    assert "no longer pass" in regrade.guard(run, suite(policy=WEIGHTED | {"pass_at": 1})).notes[0]
     assert regrade.guard(run, lenient | {"fields": {"fail": "other"}}).exit_status == 1
     lenient["questions"]["helpful"]["instructions"] = "Reworded."
     with pytest.raises(RegradeError, match="no answer to"):

@@ -1,15 +1,18 @@
 """Is the composite worth it? Its parts and some simpler rules, on groups that none learnt from."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, compress
 from typing import Literal
 
 import numpy as np
 
-from regrade.analysis.table import DEVELOPMENT, Table
+from regrade.analysis.table import DEVELOPMENT, Column, Table
 from regrade.decide.values import DIGITS
 from regrade.stats.agreement import auc, auc_gain
 from regrade.stats.fitting import logistic
-from regrade.stats.intervals import Estimate, Floats, Mask, mean
+from regrade.stats.intervals import Estimate, Floats, mean
 from regrade.suite.policy import key_for
 
 Kind = Literal["composite", "baseline", "alone", "without"]
@@ -31,7 +34,9 @@ class Variant:
 @dataclass(frozen=True)
 class Ablation:
     cases: int
-    """Held out: those of the calibration and test parts that have every answer."""
+    """Held out: those of the calibration and test parts."""
+    lacking: list[str]
+    """What these cases all lack. Each such pattern is a different score, and this the commonest."""
     best_single: str
     """Chosen on the development part, where the logistic regression is fitted too."""
     worth_it: bool | None
@@ -41,8 +46,8 @@ class Ablation:
 
 def components(table: Table) -> dict[str, Floats]:
     """What the composite is made of: a column for each key of the weights, or else each gate."""
-    policy, members = table.suite.policy, dict[str, list[str]]()
-    for name, column in table.values.items():
+    policy, members = table.suite.policy, dict[str, list[Column]]()
+    for name, column in chain(table.values.items(), _imputed(table)):
         if policy.weights:
             key = key_for(name, policy.weights)
         elif name in table.questions[name].rules.gates:
@@ -51,26 +56,24 @@ def components(table: Table) -> dict[str, Floats]:
         else:
             key = None
         if key is not None:
-            members.setdefault(key, []).append(name)
-    return {key: _joined(table, names) for key, names in members.items()}
-
-
-def complete(columns: Floats) -> Mask:
-    """The rows that lack nothing. A renormalised composite is a different score."""
-    return np.asarray(~np.isnan(columns).any(axis=1))
+            members.setdefault(key, []).append(column)
+    return {key: _joined(table, columns) for key, columns in members.items()}
 
 
 def ablation(table: Table) -> Ablation | None:
     """None with one component, or with too few labels of either kind on a side of the split."""
     policy = table.suite.policy
     parts = {key: part for key, part in components(table).items() if policy.weights.get(key, 1)}
-    if len(parts) < 2:
+    usable, good = (table.label >= 0) & ~np.isnan(table.composite), table.label == 1
+    if not (parts and usable.any()):
         return None
-    names, columns = list(parts), np.column_stack(list(parts.values()))
-    usable, good = (
-        complete(columns) & (table.label >= 0) & ~np.isnan(table.composite),
-        table.label == 1,
-    )
+    present = ~np.isnan(np.column_stack(list(parts.values())))
+    commonest = np.frombuffer(Counter(map(bytes, present[usable])).most_common(1)[0][0], bool)
+    usable &= (present == commonest).all(axis=1)
+    names = list(compress(parts, commonest))
+    if len(names) < 2:
+        return None
+    columns = np.column_stack([parts[name] for name in names])
     learn, held = usable & (table.part == DEVELOPMENT), usable & (table.part != DEVELOPMENT)
     if any(table.cases(a & b) < _FEWEST_OF_EACH for a in (learn, held) for b in (good, ~good)):
         return None
@@ -108,16 +111,27 @@ def ablation(table: Table) -> Ablation | None:
         *(variant("without", name, without(index)) for index, name in enumerate(names)),
     ]
     worth_it = True if single.gain.high < 0 else False if single.gain.low > -0.01 else None
-    return Ablation(table.cases(held), names[best], worth_it, variants)
+    lacking = [key for key in policy.weights or parts if policy.weights.get(key, 1)]
+    lacking = [key for key in lacking if key not in names]
+    return Ablation(table.cases(held), lacking, names[best], worth_it, variants)
+
+
+def _imputed(table: Table) -> Iterator[tuple[str, Column]]:
+    policy = table.suite.policy
+    for pattern, column in table.patterns.items() if policy.weights else ():
+        for name in pattern:
+            key = key_for(name, policy.missing)
+            if key is not None and (value := policy.missing[key].impute) is not None:
+                yield name, Column(column.rows.tolist(), [value] * len(column))
 
 
 def _takes_minimum(table: Table) -> bool:
     return table.suite.policy.combiner == "minimum" or not table.suite.policy.weights
 
 
-def _joined(table: Table, names: list[str]) -> Floats:
-    rows = np.concatenate([table.values[name].rows for name in names])
-    values = np.concatenate([table.values[name].values for name in names])
+def _joined(table: Table, columns: list[Column]) -> Floats:
+    rows = np.concatenate([column.rows for column in columns])
+    values = np.concatenate([column.values for column in columns])
     joined = np.full(len(table), np.nan)
     if _takes_minimum(table):
         np.fmin.at(joined, rows, values)

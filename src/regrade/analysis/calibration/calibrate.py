@@ -32,7 +32,7 @@ from regrade.core.result import OUTCOME_TAG
 from regrade.engine.runs import Run, open_run
 from regrade.engine.settings import Folder
 from regrade.stats.fitting import RISK, trials_needed
-from regrade.stats.intervals import Estimate, exact, mean
+from regrade.stats.intervals import Estimate, distinct, exact, mean
 
 _MOST_TAG_VALUES = 50
 _WORST_OF_EACH = 5
@@ -69,12 +69,15 @@ class Disagreement:
 class Conclusion:
     """Whether the false-pass rate is under the target, by one unbiased failure from each group."""
 
-    finding: Literal["under", "over", "unproven", "too_few", "biased"]
+    finding: Literal["under", "idle", "over", "unproven", "too_few", "biased"]
+    """Idle: it is under, but good cases pass no more often than the target either."""
     target: float
     failures: int
     passed: int
     more_failures: int | None
     """How many more would show it to be under, if none of them passes."""
+    false_pass: Estimate | None
+    """Over the unbiased labels alone."""
 
 
 @dataclass(frozen=True)
@@ -227,16 +230,20 @@ def _disagreements(table: Table, run: Run) -> list[Disagreement]:
 
 
 def _conclusion(table: Table, target: float) -> Conclusion:
-    trusted = fair(table)
-    trials = one_per_group(table, trusted & (table.label == 0))
-    failures, passed = len(trials), int((table.verdict[trials] == PASS).sum())
+    trusted, passes = fair(table), table.verdict == PASS
+    good, bad = trusted & (table.label == 1), trusted & (table.label == 0)
+    trials = one_per_group(table, bad)
+    failures, passed = len(trials), int(passes[trials].sum())
     more = max(0, trials_needed(passed, target) - failures)
+    rate = mean(passes[bad], table.group[bad])
     if not trusted.any() and ((table.label >= 0) & (table.verdict != UNGRADED)).any():
-        return Conclusion("biased", target, failures, passed, more)
-    if len(set(table.label[trusted])) < 2 or len(set(table.group[trusted])) < FEWEST_GROUPS:
-        return Conclusion("too_few", target, failures, passed, more)
+        return Conclusion("biased", target, failures, passed, more, rate)
+    if not (failures and rate and good.any()) or distinct(table.group[trusted]) < FEWEST_GROUPS:
+        return Conclusion("too_few", target, failures, passed, more, rate)
     # One trial for each group can miss false passes that crowd into a few large groups.
-    crowded = not more and (table.verdict[trusted & (table.label == 0)] == PASS).mean() > target
-    if crowded or exact(passed, failures, tail=RISK).low > target:
-        return Conclusion("over", target, failures, passed, None)
-    return Conclusion("unproven" if more else "under", target, failures, passed, more)
+    if (not more and rate.value > target) or exact(passed, failures, tail=RISK).low > target:
+        return Conclusion("over", target, failures, passed, None, rate)
+    if more:
+        return Conclusion("unproven", target, failures, passed, more, rate)
+    idle = passes[good].mean() <= target
+    return Conclusion("idle" if idle else "under", target, failures, passed, more, rate)

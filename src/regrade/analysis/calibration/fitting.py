@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from regrade.analysis.calibration.ablation import complete, components
+from regrade.analysis.calibration.ablation import components
 from regrade.analysis.calibration.accuracy import FEWEST_GROUPS, Accuracy, plain, rule_accuracy
 from regrade.analysis.calibration.calibrate import check_target, run_notes
 from regrade.analysis.calibration.lines import SIDES, MovingLines
@@ -179,7 +179,8 @@ def _weighted(table: Table, known: Mask, notes: list[str]) -> Suite | None:
     columns = np.column_stack(
         [parts.get(key, np.full(len(table), np.nan)) for key in policy.weights]
     )
-    rows = known & (table.label >= 0) & (table.part == DEVELOPMENT) & complete(columns)
+    rows = known & (table.label >= 0) & (table.part == DEVELOPMENT)
+    rows &= ~np.isnan(columns).any(axis=1)  # A renormalised composite is a different score.
     groups = len(np.unique(table.group[rows]))
     if groups < FEWEST_GROUPS or not np.ptp(table.label[rows]):
         notes.append(

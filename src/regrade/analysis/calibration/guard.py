@@ -71,4 +71,7 @@ def guard(run: Folder, suite: SuiteSource, *, margin: float = 0.0) -> Guard:
             objections.append(f"Agreement falls from {was:.1%} to {now:.1%}.")
     let_through = (labels == 0) & (new.verdict == PASS) & (old.verdict != PASS)
     cases = [old.ids[case] for case in np.unique(old.case[let_through])]
-    return Guard(int(bool(objections)), margin, objections, before, after, cases, label_notes(old))
+    notes = label_notes(old)
+    if held := old.cases((labels == 1) & (old.verdict == PASS) & (new.verdict != PASS)):
+        notes.append(f"Of the cases labelled pass, {held:,} no longer pass.")
+    return Guard(int(bool(objections)), margin, objections, before, after, cases, notes)

@@ -16,7 +16,7 @@ from regrade.stats.intervals import Estimate
 
 _SHOWN = 5
 _ALIKE = 0.9
-_RATES = {
+RATES = {
     "false_pass": ("False passes", "of those labelled fail"),
     "false_fail": ("False fails", "of those labelled pass"),
     "review_share": ("Held", "of all, for a person"),
@@ -42,8 +42,10 @@ def decision(found: Calibration) -> str:
     return {
         "under": f"Fit to block: on these labels false passes are under {target}, at one-sided"
         f" 95% confidence ({seen}). {held} of cases go to a person, and {lost} of good ones fail.",
-        "over": f"Keep it advisory: false passes are {percent(rule.false_pass)}, and the target is"
-        f" {target}. `regrade calibrate --fit` looks for lines that hold.",
+        "idle": f"Keep it advisory: false passes are under {target}, but hardly any good case"
+        " passes either. Improve the questions, or try `regrade calibrate --fit`.",
+        "over": f"Keep it advisory: false passes are {percent(conclusion.false_pass)}, and the"
+        f" target is {target}. `regrade calibrate --fit` looks for lines that hold.",
         "unproven": f"Cannot tell whether false passes are under {target}: {seen}. {more}, each of"
         " a new group, or let `regrade calibrate --fit` propose stricter lines.",
         "too_few": f"Too few labels to trust any figure here: that takes {FEWEST_GROUPS} groups"
@@ -67,7 +69,7 @@ def calibration_lines(found: Calibration) -> Iterator[str]:
         [("", "graded pass", "held", "graded fail")]
         + [(f"Labelled {k}", *(f"{n:,}" for n in v.values())) for k, v in rule.confusion.items()],
     )
-    rates = [(name, percent(getattr(rule, key)), of) for key, (name, of) in _RATES.items()]
+    rates = [(name, percent(getattr(rule, key)), of) for key, (name, of) in RATES.items()]
     scores = {"Kappa": rule.kappa, "AUC": rule.auc, "Brier score": rule.brier}
     yield from _section("", rates + [(name, decimal(score), "") for name, score in scores.items()])
     yield from _section(
@@ -156,7 +158,7 @@ def guard_lines(guard: Guard) -> Iterator[str]:
 
 def _compared(title: str, both: Fit | Guard) -> Iterator[str]:
     sides: tuple[Accuracy, Accuracy] = (both.before, both.after)
-    rows = [(name, *(percent(getattr(s, key)) for s in sides)) for key, (name, _) in _RATES.items()]
+    rows = [(name, *(percent(getattr(s, key)) for s in sides)) for key, (name, _) in RATES.items()]
     return _section(
         title, [("", "before", "after"), *rows, ("AUC", *(decimal(s.auc) for s in sides))]
     )
@@ -173,14 +175,19 @@ def _ablation_lines(found: Ablation) -> Iterator[str]:
         )
         for v in shown
     ]
-    title = f"Is the composite worth it? On {count(found.cases, 'held-out case')}"
-    yield from _section(title, [("", "AUC", "against the composite"), *rows])
+    yield from _section("Is the composite worth it?", [("", "AUC", "against the composite"), *rows])
+    yield f"  {inert(worth_it(found))}"
+
+
+def worth_it(found: Ablation) -> str:
     answer = {
         True: "Yes: it ranks cases better than",
         False: "No: it ranks cases no better than",
         None: "These labels cannot tell it from",
     }[found.worth_it]
-    yield f"  {answer} the best single question, {inert(found.best_single)}."
+    lacking = f" that lack {', '.join(found.lacking)}" if found.lacking else ""
+    cases = count(found.cases, "held-out case")
+    return f"{answer} the best single question, {found.best_single}, on {cases}{lacking}."
 
 
 def _findings(found: Calibration) -> Iterator[str]:

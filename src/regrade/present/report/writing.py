@@ -16,7 +16,7 @@ from regrade.core.errors import DamagedLogError, RegradeError
 from regrade.engine.evidence import Evidence
 from regrade.engine.runs import Run, open_run
 from regrade.engine.settings import Folder
-from regrade.present.findings.calibration import decision
+from regrade.present.findings.calibration import RATES, decision, worth_it
 from regrade.present.findings.comparison import comparison_page
 from regrade.present.findings.drift import drift_page, measure_name
 from regrade.present.report import charts
@@ -141,7 +141,8 @@ def _of_labels(run: Run, survey: Survey) -> dict[str, Any]:
         found = calibrate(run) if survey.labelled else None
     except RegradeError as error:  # Its labels are unknown words, or were all taken back.
         return {"calibration": None, "no_calibration": str(error)}
-    return {"calibration": found, "finding": found and decision(found), "no_calibration": None}
+    words = {"finding": found and decision(found), "rates": RATES, "worth_it": worth_it}
+    return {"calibration": found, "no_calibration": None, **words}
 
 
 def _of_series(runs: list[Run], survey: Survey) -> dict[str, Any]:
