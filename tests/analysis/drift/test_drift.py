@@ -111,3 +111,9 @@ def test_changes_of_model_and_suite_and_shared_answers_are_marked(runs):
 def test_one_run_is_no_series(runs):
     with pytest.raises(regrade.RegradeError, match="two or more"):
         regrade.drift(runs.run("a", ROWS[:1]))
+
+
+def test_runs_named_out_of_order_are_pointed_out(runs):
+    first, second = (runs.run(name, numbered(30)) for name in ("night-2", "night-10"))
+    assert not regrade.drift(first, second).runs[1].notes
+    assert "older than" in regrade.drift(second, first).runs[1].notes[0]

@@ -178,6 +178,9 @@ def _describe(run: Run, previous: Run, watched: Watched, seen: set[str]) -> Drif
     table, notes = watched.table, []
     if not run.summary.finished:
         notes.append("It is unfinished.")
+    time, before = ((each.log.tally.run or {})["time"] for each in (run, previous))
+    if time < before:  # A shell puts night-10 before night-2.
+        notes.append("It is older than the run named before it. Name the runs in order of time.")
     if len(table) < _FEWEST_CASES:
         notes.append("It has too few cases to show much.")
     if not seen.isdisjoint(watched.answered_by):
@@ -189,7 +192,6 @@ def _describe(run: Run, previous: Run, watched: Watched, seen: set[str]) -> Drif
         for name in watched.questions
         if name in table.values
     }
-    time = (run.log.tally.run or {})["time"]
     changed = changed_layers(previous, run)
     return DriftRun(str(run.folder), time, run.model, len(table), changed, histograms, notes)
 
