@@ -28,6 +28,7 @@ _HOMES = {
     "undo_label": "engine.labels",
     "open_run": "engine.runs",
     "forecast": "engine.planning",
+    "forecast_async": "engine.planning",
     "match": "analysis.calibration.matching",
     "merge": "engine.merging",
     "replay": "analysis.comparison.replay",
@@ -62,6 +63,7 @@ if TYPE_CHECKING:
     from regrade.engine.labels import undo_label as undo_label
     from regrade.engine.merging import merge as merge
     from regrade.engine.planning import forecast as forecast
+    from regrade.engine.planning import forecast_async as forecast_async
     from regrade.engine.rescoring import rescore as rescore
     from regrade.engine.running import run as run
     from regrade.engine.running import run_async as run_async
@@ -72,6 +74,9 @@ if TYPE_CHECKING:
     from regrade.present.report.writing import report as report
     from regrade.present.review.server import review as review
 else:
+
+    def __dir__() -> list[str]:
+        return __all__
 
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from regrade.audit.chain import End, Record
+from regrade.core.canonical import to_bytes
 from regrade.core.result import SEVERITY
 
 _VERSION = 1
@@ -105,7 +106,7 @@ class Index:
         """Best effort: a folder that cannot be written only makes the next open slower."""
         draft = log.with_name(f".index-{uuid.uuid4().hex}")
         with suppress(sqlite3.Error, OSError):
-            saved = orjson.dumps([asdict(self.tally), tuple(self.end)])
+            saved = to_bytes([asdict(self.tally), tuple(self.end)])
             self._execute(
                 "REPLACE INTO meta (rowid, stamp, tally) VALUES (1, ?, ?)", (log_stamp, saved)
             )

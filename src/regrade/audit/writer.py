@@ -13,6 +13,7 @@ from regrade.audit.chain import FORMAT, ChainWriter, Record, now, write_failure
 from regrade.audit.index import stamp
 from regrade.audit.reader import LOG_NAME, AuditLog
 from regrade.audit.records import reply_record, result_record
+from regrade.audit.states import STATES_NAME
 from regrade.core.errors import RegradeError
 from regrade.core.question import Questions
 from regrade.core.request import Failure, Reply, Request
@@ -29,6 +30,10 @@ def locked(folder: Path) -> Iterator[None]:
     """Make a folder, and keep other commands from writing to it."""
     with ExitStack() as held:
         try:
+            if (folder / STATES_NAME).exists() and not (folder / LOG_NAME).exists():
+                raise RegradeError(
+                    f"{folder}: a run would write over its {STATES_NAME}. Choose another --out."
+                )
             folder.mkdir(parents=True, exist_ok=True)
             held.enter_context(FileLock(folder / LOCK_NAME, timeout=0, thread_local=False))
         except Timeout as error:
@@ -42,7 +47,8 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def _unwritable(folder: Path, error: OSError) -> RegradeError:
-    return RegradeError(f"{folder}: cannot write a run here: {error.strerror}.")
+    cause = "it is a file, not a folder" if isinstance(error, FileExistsError) else error.strerror
+    return RegradeError(f"{folder}: cannot write a run here: {cause}. Choose another folder.")
 
 
 class LogWriter(AuditLog):

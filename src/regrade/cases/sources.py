@@ -36,7 +36,7 @@ def read_rows(path: str | Path) -> Iterator[Row | BadRow]:
     A fault that costs one row is a `BadRow`. One that hides how many rows there are is raised.
     """
     piped = str(path) == "-"
-    name = "stdin" if piped else str(path)
+    name = "stdin" if piped else str(path).encode(errors="backslashreplace").decode()
     try:
         # Not sys.stdin: a daemon thread that holds its lock aborts the interpreter at exit.
         with open(0 if piped else path, "rb", _BUFFER_BYTES, closefd=not piped) as file:

@@ -1,14 +1,16 @@
 """The `regrade` command."""
 
 import io
+import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import regrade
 from regrade.cli import calibrate, change, grade, init, label, merge, read, report, review, upgrade
-from regrade.core.errors import RegradeError
+from regrade.cli.output import explained
 from regrade.present.text import inert
 
 app = typer.Typer(
@@ -56,12 +58,16 @@ def _regrade(
 
 
 def main() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # Closed, so the next file opened would take its place.
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="regrade")
-    except (RegradeError, OSError) as error:
-        for line in str(error).split("\n"):
+    except Exception as error:  # Python's own exit status, 1, would say that a case failed.
+        message, status = explained(error)
+        for line in message.split("\n"):
             typer.echo(inert(line), err=True)
-        sys.exit(getattr(error, "exit_status", 4))
+        sys.exit(status)

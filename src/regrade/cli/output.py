@@ -1,5 +1,6 @@
 """Results go to standard output. A reader that leaves early never changes the exit status."""
 
+import errno
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -7,6 +8,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import typer
+
+from regrade.core.errors import IncompleteError, RegradeError
+
+_NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")
 
 
 def print_lines(lines: Iterable[str]) -> None:
@@ -26,10 +31,29 @@ def print_bytes(pieces: Iterable[bytes]) -> None:
         out.writelines(pieces)
 
 
+def explained(error: Exception) -> tuple[str, int]:
+    """What to say of an error that ends a command, and the exit status."""
+    if isinstance(error, RegradeError):
+        return str(error), error.exit_status
+    if isinstance(error, OSError) and error.filename and error.errno != errno.ENOSPC:
+        return f"{error.filename}: {error.strerror}. Check the path.", RegradeError.exit_status
+    if isinstance(error, MemoryError):
+        said = "Out of memory. Free some, or give `run` a lower --concurrency."
+    elif isinstance(error, OSError) or getattr(error, "sqlite_errorname", "").startswith(_NO_ROOM):
+        said = f"{error}. Check the free space on the disk, and in the temporary folder (TMPDIR)."
+    else:
+        from traceback import format_exception
+
+        said = f"{''.join(format_exception(error))}This is a fault in regrade. Please report it."
+    return said, IncompleteError.exit_status
+
+
 @contextmanager
 def _until_closed() -> Iterator[None]:
     try:
         yield
-    except BrokenPipeError:
+    except OSError as error:
         # Python flushes once more as it exits, which would fail in the same way.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise IncompleteError(f"The output is cut short: {error.strerror}.") from error

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 import typer
 
+from regrade.cli.output import explained
 from regrade.core.errors import IncompleteError
 
 
@@ -37,6 +38,14 @@ def resumable(out: Path, log_format: Literal["text", "json"]) -> Iterator[None]:
     except IncompleteError as error:
         say_how_to_resume(out, log_format, str(error))
         raise typer.Exit(error.exit_status) from None
+    except Exception as error:
+        if log_format == "text":
+            raise
+        from regrade.present.progress import EventLog
+
+        text, status = explained(error)
+        EventLog(log_format).logger.error("error", text=text)
+        raise typer.Exit(status) from None
 
 
 def say_how_to_resume(out: Path, log_format: Literal["text", "json"], why: str = "") -> None:

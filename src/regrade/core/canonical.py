@@ -12,7 +12,8 @@ def to_bytes(value: Any) -> bytes:
     try:
         return orjson.dumps(value)
     except orjson.JSONEncodeError:  # orjson has no integers past 64 bits.
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
+        # Nor lone surrogates. Cases with one are refused, but a file's name may not be UTF-8.
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
 def sha256(data: bytes) -> str:

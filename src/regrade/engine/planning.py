@@ -50,9 +50,16 @@ class Forecast:
 
 def forecast(suite: SuiteSource, cases: CaseSource = None, **options: Unpack[Options]) -> Forecast:
     """Forecast `run` with the same arguments, counting equal requests once."""
+    return run_blocking(lambda: forecast_async(suite, cases, **options))
+
+
+async def forecast_async(
+    suite: SuiteSource, cases: CaseSource = None, **options: Unpack[Options]
+) -> Forecast:
+    """`forecast`, for a notebook or a service."""
     loaded = load_suite(suite)
     settings = Settings.of(loaded.suite, options)
-    found = run_blocking(lambda: _count(loaded, Inputs(cases, loaded), settings.shard))
+    found = await _count(loaded, Inputs(cases, loaded), settings.shard)
     found.requests *= settings.repeats
     found.input_tokens *= settings.repeats
 

@@ -64,7 +64,7 @@ class Run:
 
     def results(self, case: str | int) -> list[Result]:
         """One case's results, by repeat."""
-        offsets = self.log.index.results_of(str(case))
+        offsets = self.log.index.results_of(str(case).encode(errors="backslashreplace").decode())
         if not offsets:
             raise RegradeError(f'{self.folder}: no case "{case}". `regrade export` lists them all.')
         return [self.log.result(offset) for offset in offsets]
