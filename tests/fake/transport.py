@@ -1,24 +1,26 @@
-"""The fake as an httpx2 transport. It keeps the event loop's time, so a virtual clock works."""
+"""The fake with no socket. It keeps the event loop's time, so a virtual clock works."""
 
 import asyncio
 
-import httpx2
-
 from fake.judge import FakeJudge
+from regrade.core.request import Failure, Remedy
+from regrade.judge.replies import Response
 
 
-class FakeTransport(httpx2.AsyncBaseTransport):
+class FakeTransport:
     def __init__(self, judge: FakeJudge):
         self._judge = judge
 
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+    async def post(self, url, headers, body):
         loop = asyncio.get_running_loop()
-        headers = dict(request.headers.items())
-        response = self._judge.respond(request.url.path, headers, request.content, loop.time())
+        lowered = {name.lower(): value for name, value in headers.items()}
+        response = self._judge.respond(url.path, lowered, body, loop.time())
         await asyncio.sleep(response.delay_s)
         if response.delivery in ("hang", "drip"):
             await loop.create_future()
         if response.delivery != "whole":
-            raise httpx2.ReadError(response.delivery)
-        stream = httpx2.ByteStream(response.body)
-        return httpx2.Response(response.status, headers=response.headers, stream=stream)
+            return Failure(Remedy.RETRY, "the connection broke")
+        return Response(response.status, response.headers, response.body)
+
+    async def aclose(self):
+        pass

@@ -162,7 +162,7 @@ def test_no_proxy_exempts_a_host(monkeypatch, closed_url):
     monkeypatch.setenv("ALL_PROXY", closed_url)
     monkeypatch.setenv("NO_PROXY", ".inside.test")
     assert Endpoint.resolve("https://judge.inside.test:8443", KEY).proxy is None
-    assert Endpoint.resolve("https://judge.test", KEY).proxy.url == closed_url
+    assert Endpoint.resolve("https://judge.test", KEY).proxy == closed_url
 
 
 def test_a_socks_proxy_is_refused_rather_than_bypassed(monkeypatch):

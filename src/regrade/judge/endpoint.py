@@ -23,7 +23,7 @@ class Endpoint:
     """Without its query, so that it is safe to record."""
     url: httpx2.URL = field(repr=False)
     key: str = field(repr=False)
-    proxy: httpx2.Proxy | None = field(repr=False)
+    proxy: str | None = field(repr=False)
 
     @classmethod
     def resolve(cls, base_url: str | None, api_key: str | None) -> "Endpoint":
@@ -74,15 +74,15 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _proxy_for(url: httpx2.URL) -> httpx2.Proxy | None:
+def _proxy_for(url: httpx2.URL) -> str | None:
     proxies = urllib.request.getproxies()
     address = proxies.get(url.scheme) or proxies.get("all")
     if not address or urllib.request.proxy_bypass(url.netloc.decode()):
         return None
     try:
-        proxy = httpx2.Proxy(address if "://" in address else f"http://{address}")
-        if proxy.url.scheme in _SCHEMES and proxy.url.host:
-            return proxy
+        proxy = httpx2.URL(address if "://" in address else f"http://{address}")
+        if proxy.scheme in _SCHEMES and proxy.host:
+            return str(proxy)
     except (httpx2.InvalidURL, ValueError):
         pass
     raise RegradeError(

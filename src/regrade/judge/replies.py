@@ -5,7 +5,8 @@ choose a cause and are never part of one.
 """
 
 import re
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import httpx2
 import orjson
@@ -16,7 +17,8 @@ from regrade.core.question import Questions
 from regrade.core.request import Failure, Remedy, Reply
 from regrade.judge.answers import fault, without_extras
 
-_REQUEST_ID_HEADERS = (b"x-typesafe-request-id", b"x-generation-id")
+_REQUEST_ID_HEADERS = ("x-typesafe-request-id", "x-generation-id")
+_RETRY_HEADERS = ("retry-after-ms", "retry-after")
 _LONGEST_NAME = 200
 # Servers that need no key are given one such as "x", which would match all over a reply.
 _SHORTEST_SECRET = 8
@@ -29,23 +31,27 @@ _UNKNOWN_MODEL = re.compile(
 )
 
 
+class Response(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    """Found by their names in lower case."""
+    body: bytes
+
+
 def read_response(
-    response: httpx2.Response,
-    body: bytes,
+    response: Response,
     questions: Questions,
     model: str,
     latency_ms: int,
     key: str,
 ) -> Reply | Failure:
     """Classify the reply to `questions`, asked of `model`. Nothing returned holds the `key`."""
-    document = _parse(body, key)
+    document = _parse(response.body, key)
     request_id = _request_id(response.headers, key)
-    status, served = response.status_code, document.get("model")
+    status, served = response.status, document.get("model")
     if status != 200 or type(document.get("answers")) is not dict:
         remedy, cause = _classify(status, document, model)
-        wait_ms = TypeSafeRateLimitError(status, None, response.headers).retry_after_ms
-        wait_s = None if wait_ms is None else wait_ms / 1000
-        return Failure(remedy, cause, status, wait_s, request_id)
+        return Failure(remedy, cause, status, _retry_after_s(response), request_id)
     if not _is_name(served):
         return Failure(Remedy.RETRY, "the reply names no model", status, None, request_id)
     answers, faults = {}, {}
@@ -66,7 +72,7 @@ def read_response(
 def _parse(body: bytes, key: str) -> dict[str, Any]:
     try:
         document = orjson.loads(body)
-        if len(key) >= _SHORTEST_SECRET:
+        if len(key) >= _SHORTEST_SECRET and (b"\\" in body or key.encode() in body):
             # Written afresh, so that no choice of JSON escapes hides the key from the search.
             plain, secret = orjson.dumps(document), orjson.dumps(key)[1:-1]
             if secret in plain:
@@ -76,10 +82,15 @@ def _parse(body: bytes, key: str) -> dict[str, Any]:
     return document if type(document) is dict else {}
 
 
-def _request_id(headers: httpx2.Headers, key: str) -> str | None:
-    for name, value in headers.raw:
-        if name.lower() in _REQUEST_ID_HEADERS:
-            text = value.decode("latin-1")
+def _retry_after_s(response: Response) -> float | None:
+    told = {n: v for n in _RETRY_HEADERS if (v := response.headers.get(n)) and v.isascii()}
+    wait_ms = TypeSafeRateLimitError(response.status, None, httpx2.Headers(told)).retry_after_ms
+    return None if wait_ms is None else wait_ms / 1000
+
+
+def _request_id(headers: Mapping[str, str], key: str) -> str | None:
+    for name in _REQUEST_ID_HEADERS:
+        if text := headers.get(name):
             echoes_key = len(key) >= _SHORTEST_SECRET and key in text
             return text if _is_name(text) and not echoes_key else None
     return None
