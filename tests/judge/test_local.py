@@ -11,7 +11,7 @@ from regrade.core.canonical import sha256, to_bytes
 from regrade.core.errors import RegradeError
 from regrade.core.question import Question, Questions
 from regrade.core.request import Remedy, Request
-from regrade.judge.answers import fault
+from regrade.judge.answers import sift
 from regrade.judge.local import SUGGESTED_MODEL, LocalJudge, answer, render, statements
 
 needs_extra = pytest.mark.skipif(
@@ -111,7 +111,7 @@ class TestTheSuggestedModel:
     async def test_its_answers_pass_the_checks_that_hosted_answers_do(self, judge):
         for question in (REFUNDS, TOPIC, TONE):
             reply = await ask(judge, REFUND, q=question)
-            assert fault(question, reply.answers["q"]) is None
+            assert sift({"q": question}, reply.answers) == (reply.answers, {})
 
     async def test_an_answer_does_not_depend_on_other_questions_or_requests(self, judge):
         alone = await ask(judge, REFUND, refunds=REFUNDS)

@@ -1,8 +1,9 @@
 """The hash chain: each line holds the SHA-256 of the line before, newline included."""
 
 import os
+import time
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,7 +31,13 @@ class End(NamedTuple):
 
 
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
+    second, millisecond = divmod(time.time_ns() // 1_000_000, 1000)
+    return f"{_second(second)}.{millisecond:03}+00:00"
+
+
+@lru_cache(maxsize=1)
+def _second(epoch_s: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(epoch_s))
 
 
 def read_chain(path: Path) -> Iterator[tuple[int, Record, End]]:

@@ -15,7 +15,7 @@ from typesafe_sdk.constants import API_KEY_ENV, BASE_URL_ENV
 
 from regrade.core.question import Questions
 from regrade.core.request import Failure, Remedy, Reply
-from regrade.judge.answers import fault, without_extras
+from regrade.judge.answers import sift
 
 _REQUEST_ID_HEADERS = ("x-typesafe-request-id", "x-generation-id")
 _RETRY_HEADERS = ("retry-after-ms", "retry-after")
@@ -54,14 +54,7 @@ def read_response(
         return Failure(remedy, cause, status, _retry_after_s(response), request_id)
     if not _is_name(served):
         return Failure(Remedy.RETRY, "the reply names no model", status, None, request_id)
-    answers, faults = {}, {}
-    given = document["answers"]
-    for name, question in questions.items():
-        answer = given.get(name)
-        if problem := fault(question, answer):
-            faults[name] = problem
-        else:
-            answers[name] = without_extras(answer)
+    answers, faults = sift(questions, document["answers"])
     usage = document.get("usage")
     tokens = usage.get("input_tokens") if type(usage) is dict else None
     if type(tokens) is not int or not 0 < tokens < 2**31:
