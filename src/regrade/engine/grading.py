@@ -25,6 +25,8 @@ Until = Callable[[Result], str | None]
 """Sees each result, also those of an earlier start, and may give a reason to stop."""
 
 _MAX_OPEN = 2_048
+_MAX_OPEN_BYTES = 32 * 2**20
+"""Of states. A case that is judged in parts is held several times over until its last answer."""
 _GRACE_S = 2.0
 """On an interruption, how long answers that are already paid for may take to arrive."""
 _TICK_S = 0.2
@@ -49,7 +51,7 @@ class Grading:
         self._labelled = [run for run in reuse if run.tally.labels]
         self._resumed = log.index.has_results()
         self._conditions = (keeper is not None, shadow and bool(self._suite.policy.calibrated_for))
-        self._open, self._closed_one = 0, asyncio.Event()
+        self._open, self._open_bytes, self._closed_one = 0, 0, asyncio.Event()
         self._whole = False
         """Whether every case of the input has been taken and none was left unanswered."""
         self._abandoned = False
@@ -94,11 +96,12 @@ class Grading:
                 log.follow(case.id, case.state_sha256, review, run.run_id)
             for repeat in repeats:
                 await scheduler.room()
-                if self._open >= _MAX_OPEN:
-                    await self._until_open(_MAX_OPEN - 1)
+                while self._open >= _MAX_OPEN or self._open_bytes >= _MAX_OPEN_BYTES:
+                    await self._until_open(self._open - 1)
                 if scheduler.stopped:
                     return
                 self._open += 1
+                self._open_bytes += len(case.state_bytes)
                 tasks.create_task(self._grade(case, plan, repeat, fingerprint))
             if scheduler.stopped:
                 return
@@ -139,6 +142,7 @@ class Grading:
             self._abandoned = True
         finally:
             self._open -= 1
+            self._open_bytes -= len(case.state_bytes)
             self._closed_one.set()
 
     def _fingerprint(self, case: Case, plan: Plan) -> str:

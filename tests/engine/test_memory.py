@@ -1,0 +1,26 @@
+from fake import KEY, FakeJudge, FakeTransport
+from samples import UNPACED, suite
+
+import regrade
+from regrade.engine import grading
+from regrade.judge.http import HttpJudge
+
+
+class Counting(HttpJudge):
+    now = most = 0
+
+    async def ask(self, request, model):
+        self.now += 1
+        self.most = max(self.most, self.now)
+        reply = await super().ask(request, model)
+        self.now -= 1
+        return reply
+
+
+def test_long_states_are_held_only_a_few_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(grading, "_MAX_OPEN_BYTES", 25_000)
+    fake = FakeJudge(latency_s=0.05)
+    judge = Counting(fake.url, KEY, transport=FakeTransport(fake))
+    rows = [{"state": f"{n} " + "word " * 2_000} for n in range(12)]
+    run = regrade.run(suite(), rows, out=tmp_path, judge=judge, concurrency=50, **UNPACED)
+    assert (run.summary.verdicts["pass"], judge.most) == (12, 3)
