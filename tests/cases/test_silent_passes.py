@@ -44,11 +44,14 @@ def test_a_check_reads_the_numbers_and_truths_in_a_table(grade, tmp_path, check)
         {"checks": {"built": "length(biuld.log[?bad] || `[]`) == `0`"}},
         {"questions": {"own": ASKED | {"when": "build.exitcode == `1`"}}},
         {"fields": {"label": "verdct"}},
+        {"state": {"both": "{said: state, code: build.exitcode}"}},
+        {"checks": {"built": 'verdict != "fail"'}},
+        {"checks": {"built": "verdict != false"}},
     ],
 )
 def test_a_misspelt_field_in_a_condition_stops_the_run_before_a_request(grade, judge, tables):
     row = {"state": "x", "verdict": "pass", "build": {"exit_code": 1}}
-    with pytest.raises(RegradeError, match=r"there is no field .* Did you mean"):
+    with pytest.raises(RegradeError, match=r"there is no field .* (Did you mean|single quotes)"):
         grade([row], suite(**tables))
     assert not judge.answered
 

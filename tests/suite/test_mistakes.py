@@ -46,7 +46,7 @@ CHOICE = '[questions.c]\ntype = "choice"\ninstructions = "?"\ncriteria = { yes =
             "policy.gates.grounding.fail_below",
             "Lower it",
         ),
-        ("[policy.vetoes]\ngrounding = 0.3", "policy.vetoes.grounding", "should be a table"),
+        ("[policy.vetoes]\ngrounding = 0.3", "policy.vetoes.grounding", "{ review_at = ... }"),
         ("[policy.missing]\ngrounding = 0", "policy.missing.grounding", "{ impute = 0 }"),
         ("[policy.missing]\ngrounding = { imput = 0 }", "grounding.imput", 'mean "impute"'),
         (SCORE + '["only"]', "questions.s.criteria", "2 to 10 levels"),

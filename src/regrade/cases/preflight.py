@@ -99,7 +99,7 @@ def _expectations(suite: Suite) -> dict[str, tuple[_Match, _Advice]]:
         misspelling = expression(query).misspelling
         return (
             lambda case: not misspelling(case.row),
-            lambda cases: f"{misspelling(cases[0].row)} If not, give it as null in the first case.",
+            lambda cases: f"{misspelling(cases[0].row)} (If it is rare, give a case a null.)",
         )
 
     found = {place: question(key) for place, key in open_keys(suite).items()}
@@ -114,6 +114,8 @@ def _expectations(suite: Suite) -> dict[str, tuple[_Match, _Advice]]:
         if not table.optional:
             advice = f'If cases may lack it, write {{ from = "{table.source}", optional = true }}.'
             found[f"state.{name}"] = field(table.source, advice)
+            if not expression(table.source).routes:  # `{a: typo}` matches, and sends a null.
+                found[f"state.{name}.from"] = spelling(table.source)
     if suite.fields.id != "id":
         found["fields.id"] = field(suite.fields.id, "")
     if not suite.state:

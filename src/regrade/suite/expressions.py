@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import jmespath
-from jmespath.exceptions import JMESPathError, JMESPathTypeError, ParseError
+from jmespath.exceptions import JMESPathError, JMESPathTypeError
 from jmespath.functions import Functions, signature
 from jmespath.visitor import TreeInterpreter
 
@@ -55,7 +55,7 @@ _OPTIONS = jmespath.Options(custom_functions=_Functions())
 _VALUES, _CONDITIONS = TreeInterpreter(_OPTIONS), _Conditions(_OPTIONS)
 _ON_THE_SAME_ROW = (
     *("comparator", "and_expression", "or_expression", "not_expression"),
-    *("function_expression", "multi_select_list"),
+    *("function_expression", "multi_select_list", "multi_select_dict", "key_val_pair"),
 )
 
 
@@ -64,7 +64,7 @@ class Expression:
         self.text = text
         try:
             tree: Any = jmespath.compile(text).parsed
-        except (ParseError, JMESPathError) as error:
+        except (JMESPathError, RecursionError) as error:
             raise ExpressionError(
                 f"{text!r} is not a JMESPath expression. A field name with a space or a dash needs"
                 " double quotes inside the string, and a number needs backticks: `3`"
@@ -75,13 +75,13 @@ class Expression:
                 raise ExpressionError(f"there is no function {name}().{suggestion(name, known)}")
         self.names = frozenset(_values(tree, "field"))
         self._key: str | None = tree["value"] if tree["type"] == "field" else None
-        self._tree, self._routes = tree, _routes(tree)
+        self._tree, self.routes = tree, _routes(tree)
 
     def __call__(self, row: dict[str, Any]) -> Any:
         if self._key is not None:  # The usual case, at a tenth of the interpreter's cost.
             return row.get(self._key)
-        if self._routes:
-            return _first_found(row, self._routes)
+        if self.routes:
+            return _first_found(row, self.routes)
         return self._search(row, _VALUES)
 
     def _search(self, row: dict[str, Any], interpreter: TreeInterpreter) -> Any:
@@ -103,12 +103,17 @@ class Expression:
         return outcome
 
     def misspelling(self, row: dict[str, Any]) -> str | None:
-        """Names a field that it reads and the row lacks, if the row has one of nearly that name."""
-        for alternatives in _reads(self._tree):
+        """Names a field that the row lacks, if it looks like a slip rather than a rare field."""
+        for alternatives, compared in _reads(self._tree):
             absent = [lack for route in alternatives if (lack := _lack(row, route))]
             for key, beside in absent if len(absent) == len(alternatives) else ():
                 if hint := suggestion(key, beside.keys() - self.names, likeness=0.8):
                     return f'there is no field "{key}".{hint}'
+                if compared:
+                    return (
+                        f"there is no field \"{key}\". Text needs single quotes, as in 'done',"
+                        " and true, false and null need backticks."
+                    )
         return None
 
 
@@ -124,13 +129,15 @@ def _routes(node: Any) -> list[list[str]]:
     return [[s["value"] for s in steps]] if all(s["type"] == "field" for s in steps) else []
 
 
-def _reads(node: Any) -> Iterator[list[list[str]]]:
-    """The routes of each field that is read from the row itself, and not from an item in it."""
+def _reads(node: Any, compared: bool = False) -> Iterator[tuple[list[list[str]], bool]]:
+    """The routes of each field read from the row itself, and whether it is compared to no value."""
+    kind, children = node["type"], node["children"]
     if routes := _routes(node):
-        yield routes
-    elif node["type"] != "expref":
-        for child in node["children"][: None if node["type"] in _ON_THE_SAME_ROW else 1]:
-            yield from _reads(child)
+        yield routes, compared
+    elif kind != "expref":
+        compared = kind == "comparator" and all(side["type"] != "literal" for side in children)
+        for child in children[: None if kind in _ON_THE_SAME_ROW else 1]:
+            yield from _reads(child, compared)
 
 
 def _lack(found: Any, route: list[str]) -> tuple[str, dict[str, Any]] | None:

@@ -66,12 +66,16 @@ class Table(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, table: Any) -> Any:
-        if isinstance(table, dict):
-            known = [field.alias or name for name, field in cls.model_fields.items()]
-            for key in table:
-                if key not in known:
-                    hint = suggestion(str(key), known) or f" The keys here are {', '.join(known)}."
-                    raise KeyedError(key, f"no such key.{hint}")
+        if isinstance(table, cls):
+            return table
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        if not isinstance(table, dict):
+            example = ", ".join(f"{key} = ..." for key in known[:2])
+            raise ValueError(f"should be a table, as in {{ {example} }}")
+        for key in table:
+            if key not in known:
+                hint = suggestion(str(key), known) or f" The keys here are {', '.join(known)}."
+                raise KeyedError(key, f"no such key.{hint}")
         return table
 
 
@@ -94,8 +98,7 @@ def mistakes(error: ValidationError, *within: str) -> list[str]:
         place = [*within, *detail["loc"], *([cause.key] if isinstance(cause, KeyedError) else [])]
         message = {
             "missing": "this key is required",
-            "model_type": "should be a table, as in { key = value }",
-            "dict_type": "should be a table, as in { key = value }",
+            "dict_type": "should be a table with an entry for each name, not a list or one value",
         }.get(detail["type"], str(cause or detail["msg"].removeprefix("Input ")))
         stop = "" if message.endswith((".", "?")) else "."
         found.append(f"{'.'.join(map(str, place))}: {message}{stop}")
