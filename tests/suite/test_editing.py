@@ -37,6 +37,12 @@ def test_an_edit_changes_its_numbers_and_nothing_else_however_the_file_is_laid_o
     assert "run aa" not in twice
 
 
+def test_a_new_key_does_not_part_the_next_table_from_its_comment():
+    gates = '\n# What must hold.\n[policy.gates]\n"a.b" = { pass_at = 0.7 }\n'
+    edited = edited_text(f'{QUESTION}[policy]\nclaim = "x"\n{gates}', CHANGES[1:], "set by run aa")
+    assert edited.endswith(f'"x"\ncalibrated_for = "jev-1.14.0"  # set by run aa\n{gates}')
+
+
 def test_windows_line_endings_are_kept(tmp_path):
     file = tmp_path / "suite.toml"
     file.write_text(QUESTION, newline="\r\n")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from tomlkit.items import InlineTable
+from tomlkit.items import InlineTable, Table
 
 from regrade.core.errors import RegradeError
 from regrade.suite.loading import load_suite, suite_text
@@ -76,7 +76,8 @@ def propose(suite: Suite, file: str | None, changes: list[Change], stamp: str) -
 
 def edited_text(text: str, changes: list[Change], stamp: str) -> str:
     """Each changed line gains `stamp` as a comment, in place of an earlier one."""
-    document = tomlkit.parse(text if text.endswith("\n") else text + "\n")
+    text = text if text.endswith("\n") else text + "\n"
+    document = tomlkit.parse(_with_policy_keys(text, changes))
     for change in changes:
         table: Any = document
         line = None  # An inline table cannot hold a comment, so it takes that of its values.
@@ -89,6 +90,18 @@ def edited_text(text: str, changes: list[Change], stamp: str) -> str:
         kept = _STAMP.sub("", trivia.comment).rstrip()
         trivia.comment = f"{kept}; {stamp}" if kept.startswith("#") else f"# {stamp}{kept}"
         trivia.comment_ws = trivia.comment_ws or "  "
+    return tomlkit.dumps(document)
+
+
+def _with_policy_keys(text: str, changes: list[Change]) -> str:
+    """Left to itself, tomlkit puts a new key between the next table and that table's comment."""
+    document = tomlkit.parse(text)
+    policy = document.get("policy")
+    if isinstance(policy, Table) and not policy.is_super_table():
+        new = {c.key[1]: c.after for c in changes if c.key[:-1] == ("policy",)}
+        plain = [item for key, item in policy.value.body if key and not isinstance(item, Table)]
+        for last in plain[-1:]:
+            last.trivia.trail += tomlkit.dumps({k: v for k, v in new.items() if k not in policy})
     return tomlkit.dumps(document)
 
 
