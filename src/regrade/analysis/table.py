@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from math import nan
 from typing import Any, NamedTuple
 
@@ -51,6 +52,9 @@ class Column:
         values = np.full(size, nan)
         values[self.rows] = self.values
         return values
+
+    def mask(self, size: int) -> Mask:
+        return ~np.isnan(self.dense(size))
 
 
 class Asked(NamedTuple):
@@ -128,7 +132,7 @@ def tabulate(results: Iterable[Result], suite: Suite) -> Table:
     states: list[str | None] = []
     groups: dict[str, int] = {}
     whole, composite = array("q"), array("d")
-    values, own = defaultdict[str, Column](Column), _OwnLabels()
+    values, own = _Values(), _OwnLabels()
     tags = defaultdict[tuple[str, str], Column](Column)
     patterns = defaultdict[tuple[str, ...], Column](Column)
     questions: dict[str, Asked] = {}
@@ -154,8 +158,7 @@ def tabulate(results: Iterable[Result], suite: Suite) -> Table:
             )
         )
         composite.append(nan if decision.composite is None else decision.composite)
-        for name, value in decision.values.items():
-            values[name].add(row, value)
+        values.add(decision.values)
         for tag in (
             facts.tags | {SAMPLE_TAG: review.sample} if review.sample else facts.tags
         ).items():
@@ -165,14 +168,14 @@ def tabulate(results: Iterable[Result], suite: Suite) -> Table:
             own.add(row, result, rules, questions, first=first)
 
     case, repeat, in_group, verdict, label, outcomes, reviewed = np.reshape(whole, (-1, 7)).T.copy()
-    queue = tags.get((SAMPLE_TAG, "queue"), Column()).dense(len(case)) == 1
+    queue = tags.get((SAMPLE_TAG, "queue"), Column()).mask(len(case))
     if (label >= 0).all():
         queue &= reviewed == 0
     return Table(
         *(suite, ids, states, list(groups), case, repeat, in_group, verdict, label, outcomes),
         composite=np.asarray(composite),
         questions=questions,
-        values=dict(values),
+        values=values.columns(),
         labelled=dict(own.worths),
         picks=dict(own.picks),
         tags=dict(tags),
@@ -181,6 +184,28 @@ def tabulate(results: Iterable[Result], suite: Suite) -> Table:
         overruled=overruled,
         queue=queue,
     )
+
+
+class _Values:
+    """Takes a row's values in one step, and sorts them by question at the end."""
+
+    def __init__(self) -> None:
+        self._codes = defaultdict[str, int](count().__next__)
+        self._names, self._sizes, self._values = array("q"), array("q"), array("d")
+
+    def add(self, values: dict[str, float]) -> None:
+        self._names.fromlist([*map(self._codes.__getitem__, values)])
+        self._values.fromlist([*values.values()])
+        self._sizes.append(len(values))
+
+    def columns(self) -> dict[str, Column]:
+        names, values = np.asarray(self._names), np.asarray(self._values)
+        rows = np.repeat(np.arange(len(self._sizes)), self._sizes)
+        places = np.split(np.argsort(names, kind="stable"), np.bincount(names).cumsum()[:-1])
+        return {
+            name: Column(rows[own].tolist(), values[own].tolist())
+            for name, own in zip(self._codes, places, strict=False)
+        }
 
 
 class _OwnLabels:

@@ -1,5 +1,6 @@
 """A stored run's cases, found again in its kept copy or its files, and confirmed by hash."""
 
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -26,7 +27,8 @@ class Evidence:
     `files` stand in for the run's own, when those have moved.
     """
 
-    def __init__(self, run: Run, files: Sequence[Folder] = ()) -> None:
+    def __init__(self, run: Run, files: Folder | Sequence[Folder] = ()) -> None:
+        files = [files] if isinstance(files, str | os.PathLike) else files
         self._parser = CaseParser(run.suite)
         self.files = [str(Path(file).resolve()) for file in files] or [
             file for file in run.log.start["files"] if Path(file).is_file()

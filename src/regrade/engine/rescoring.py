@@ -92,7 +92,7 @@ def check_rescorable(run: Run, loaded: LoadedSuite) -> None:
             )
     unmatched, known = open_keys(suite), set(suite.questions)
     for result in run if unmatched else ():
-        own = _own(result.measurement.questions, old)
+        own = own_questions(result.measurement.questions, old)
         known.update(own)
         if not (unmatched := {p: key for p, key in unmatched.items() if not names_any(key, own)}):
             break
@@ -122,14 +122,14 @@ def redecider(old: Suite, new: Suite, *, shadow: bool = False) -> Callable[[Resu
     return redecide
 
 
-def _own(questions: Questions, suite: Suite) -> Questions:
+def own_questions(questions: Questions, suite: Suite) -> Questions:
     return questions.only(name for name in questions if name not in suite.questions)
 
 
 def _for_questions(measurement: Measurement, old: Suite, new: Suite) -> Measurement:
     """A question keeps its answers under a new id, and loses them with a new text or evidence."""
     before = measurement.questions
-    own = _own(before, old)
+    own = own_questions(before, old)
     if clash := own.keys() & new.questions.keys():
         problem = f"a case's own question cannot replace one of the suite's (rename {min(clash)})"
         return measurement._replace(problem=problem)

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from regrade.core.canonical import digest, to_bytes
 from regrade.core.case import Case
 from regrade.core.errors import RegradeError
-from regrade.core.question import Questions
 from regrade.core.result import OUTCOME_TAG, SAMPLE_TAG, Result
 from regrade.engine.evidence import Evidence
+from regrade.engine.rescoring import own_questions
 from regrade.engine.runs import Run
 from regrade.suite.schema import Suite
 
@@ -68,21 +68,17 @@ def _is_labelled(result: Result) -> bool:
     return bool(said) and result.state_sha256 is not None
 
 
-def _own(result: Result, suite: Suite) -> Questions:
-    questions = result.measurement.questions
-    return questions.only(name for name in questions if name not in suite.questions)
-
-
 def _identity(result: Result, suite: Suite) -> tuple[str, str]:
-    return str(result.state_sha256), _own(result, suite).sha256
+    return str(result.state_sha256), own_questions(result.measurement.questions, suite).sha256
 
 
 def _row(case: Case, result: Result, suite: Suite, id_is_shared: bool) -> dict[str, Any]:
     """The user's own row, so that the same suite finds the same state in it."""
     facts, review = result.facts, result.review
     told = {SAMPLE_TAG: review.sample, OUTCOME_TAG: review.outcome}
+    own = own_questions(result.measurement.questions, suite)
     row = case.row | {
-        "questions": {name: q.definition for name, q in _own(result, suite).items()},
+        "questions": {name: question.definition for name, question in own.items()},
         "checks": facts.checks,
     }
     row = {key: value for key, value in row.items() if value or key not in ("questions", "checks")}

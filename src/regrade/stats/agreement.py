@@ -13,6 +13,7 @@ from regrade.stats.intervals import (
     Mask,
     bounded,
     difference,
+    distinct,
     effective,
     variance,
 )
@@ -25,7 +26,7 @@ def confusion(labelled: Ints, graded: Ints, size: int) -> list[list[int]]:
 
 def kappa(labelled: Ints, graded: Ints, groups: Ints) -> Estimate | None:
     """Cohen's, for classes numbered from 0. With one class of label it says nothing."""
-    if len(np.unique(labelled)) < 2:
+    if distinct(labelled) < 2:
         return None
     size, rows = int(max(labelled.max(), graded.max())) + 1, len(labelled)
     by_label, by_grade = (np.bincount(side, minlength=size) / rows for side in (labelled, graded))

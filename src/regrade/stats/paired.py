@@ -6,7 +6,7 @@ from math import hypot, sqrt
 import numpy as np
 from scipy import special, stats
 
-from regrade.stats.intervals import Estimate, Floats, Ints
+from regrade.stats.intervals import Estimate, Floats, Ints, distinct, variance
 
 
 def sign_test(one_way: int, other_way: int) -> float:
@@ -43,9 +43,8 @@ def paired_p(changes: Floats, clusters: Ints | None = None) -> float:
 
     Unlike a t test, it cannot be made certain by a few changes that happen to be equal.
     """
-    sums = changes if clusters is None else np.bincount(clusters, changes)
-    spread = sqrt(sums @ sums)
-    return float(2 * special.ndtr(-abs(sums.sum()) / spread)) if spread > 1e-9 else 1.0
+    spread = sqrt(variance(changes, np.arange(len(changes)) if clusters is None else clusters))
+    return float(2 * special.ndtr(-abs(changes.sum()) / spread)) if spread > 1e-9 else 1.0
 
 
 def unpaired_p(before: Floats, after: Floats, clusters: Ints) -> float:
@@ -55,11 +54,11 @@ def unpaired_p(before: Floats, after: Floats, clusters: Ints) -> float:
     skewed, and the samples differ in size.
     """
     values = np.concatenate([before, after])
-    pooled, freedom = values.mean(), len(np.unique(clusters)) - 2
+    pooled, freedom = values.mean(), distinct(clusters) - 2
     if freedom < 1 or np.ptp(values) < 1e-9:
         return 1.0
-    sums = np.bincount(clusters, values - pooled)
-    dispersion = max(sums @ sums / len(values), values.var()) / (pooled * (1 - pooled))
+    spread = max(variance(values - pooled, clusters) / len(values), values.var())
+    dispersion = spread / (pooled * (1 - pooled))
     deviance = 2 * sum(
         len(side) * special.rel_entr([mean, 1 - mean], [pooled, 1 - pooled]).sum()
         for side, mean in ((before, before.mean()), (after, after.mean()))

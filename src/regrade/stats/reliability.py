@@ -32,7 +32,7 @@ def reliability(values: Floats, truths: Floats, groups: Ints) -> list[Point]:
     # A perfect judge is drawn only as many independent answers as these are worth.
     errors = truths - values
     errors -= errors.mean()
-    apart = float(errors @ errors)
+    apart = float(np.square(errors).sum())
     alike = variance(errors, groups) / apart if apart > 1e-12 else len(values)
     size = max(distinct(groups), round(len(values) / max(alike, 1)))
     random = np.random.default_rng(0)

@@ -148,7 +148,7 @@ def test_one_class_and_conflicts_are_counted_and_give_no_nan(scripted):
         "Too few",
     ):
         assert said in printed(found)
-    with pytest.raises(RegradeError, match="39 cases are labelled pass and 0 fail"):
+    with pytest.raises(RegradeError, match="39 labelled pass and 0 labelled fail"):
         regrade.fit(run.folder)
 
 

@@ -26,7 +26,7 @@ from regrade.analysis.calibration.questions import (
 )
 from regrade.analysis.calibration.sampling import fair, label_notes, one_per_group, require_labels
 from regrade.analysis.table import FAIL, PASS, UNGRADED, Table, tabulate
-from regrade.analysis.unheld import unheld
+from regrade.analysis.unheld import held_for_calibration, unheld
 from regrade.core.errors import RegradeError
 from regrade.core.result import OUTCOME_TAG
 from regrade.engine.runs import Run, open_run
@@ -120,6 +120,8 @@ def _calibration(opened: Run, false_pass: float) -> Calibration:
     table = tabulate(lines.watch(map(unheld(opened), opened), own=True), opened.suite)
     require_labels(table, opened.folder)
     names, everyone = reported(table), np.arange(len(table))
+    rare = len(table.questions) - len(names)
+    left_out = f"The rarest {rare:,} of the cases' own questions count only in the whole rule."
     return Calibration(
         run=str(opened.folder),
         model=opened.model,
@@ -140,7 +142,7 @@ def _calibration(opened: Run, false_pass: float) -> Calibration:
         ablation=ablation(table),
         trade=_trade(table, lines),
         disagreements=_disagreements(table, opened),
-        notes=label_notes(table) + run_notes(opened) + _left_out(table, names),
+        notes=label_notes(table) + run_notes(opened) + [left_out] * (rare > 0),
         conclusion=_conclusion(table, false_pass),
     )
 
@@ -156,19 +158,13 @@ def run_notes(run: Run) -> list[str]:
     notes = []
     if not (run.log.tally.seal or {}).get("finished"):
         notes.append("The run is unfinished, so these figures are of only some of its cases.")
-    if (wanted := run.suite.policy.calibrated_for) not in (None, run.model):
+    if held_for_calibration(run):
+        wanted = run.suite.policy.calibrated_for
         notes.append(
             f"The policy was calibrated for {wanted}, and {run.model} answered. Passes that are"
             " held only for that reason count here as passes."
         )
     return notes
-
-
-def _left_out(table: Table, names: list[str]) -> list[str]:
-    rare = len(table.questions) - len(names)
-    return [f"The rarest {rare:,} of the cases' own questions count only in the whole rule."] * (
-        rare > 0
-    )
 
 
 def _slices(table: Table) -> list[Slice]:

@@ -32,7 +32,7 @@ from regrade.engine.rescoring import redecider
 from regrade.engine.runs import Run, open_run
 from regrade.engine.settings import Folder
 from regrade.stats.fitting import certified, simplex_weights, trials_needed
-from regrade.stats.intervals import Estimate, Floats, Ints, Mask, exact
+from regrade.stats.intervals import Estimate, Floats, Ints, Mask, distinct, exact
 from regrade.suite.editing import Change, Proposal, changes_between, propose
 from regrade.suite.schema import Suite
 
@@ -166,8 +166,8 @@ def _require_both(table: Table, run: Run) -> None:
     passes, fails = (table.cases(table.label == code) for code in (1, 0))
     if not (passes and fails):
         raise RegradeError(
-            f"{run.folder}: {passes:,} cases are labelled pass and {fails:,} fail. A line"
-            " needs both."
+            f"{run.folder}: a line needs cases of both labels, and there are {passes:,} labelled"
+            f" pass and {fails:,} labelled fail."
         )
 
 
@@ -181,7 +181,7 @@ def _weighted(table: Table, known: Mask, notes: list[str]) -> Suite | None:
     )
     rows = known & (table.label >= 0) & (table.part == DEVELOPMENT)
     rows &= ~np.isnan(columns).any(axis=1)  # A renormalised composite is a different score.
-    groups = len(np.unique(table.group[rows]))
+    groups = distinct(table.group[rows])
     if groups < FEWEST_GROUPS or not np.ptp(table.label[rows]):
         notes.append(
             f"The weights are kept: fitting them takes {FEWEST_GROUPS} groups with every answer,"
@@ -227,7 +227,7 @@ def _shifts(
             allowed = proven = (rates <= rate) & certified(errors, len(trials), rate)
             if not proven.any():
                 # Room for one error not yet seen, so that the target is met on average.
-                groups = len(np.unique(table.group[seen]))
+                groups = distinct(table.group[seen])
                 allowed = (rates * groups + 1 <= rate * (groups + 1)) | (rates == rates[0])
                 allowed &= seen.any() | (steps == steps[0])
         # Every certified line holds at once, so any may be taken: the best, and then the nearest.

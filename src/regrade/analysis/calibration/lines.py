@@ -17,6 +17,7 @@ from regrade.decide.values import DIGITS
 from regrade.decide.verdict import decide
 from regrade.stats.intervals import Floats
 from regrade.suite.policy import key_for
+from regrade.suite.rules import Rules
 from regrade.suite.schema import Suite
 
 Side = Literal["pass_at", "fail_below"]
@@ -45,6 +46,7 @@ class MovingLines:
         self._used = {side: set(lines) for side, lines in self._lines.items()}
         self._open = self.shifted(-1, -1)
         self._used = {side: set() for side in SIDES}
+        self._unreachable = self._open.policy.model_copy(update=dict.fromkeys(SIDES, 2))
         self._margins = array("d")
         self._shape: object = None
         self._gates: dict[Side, dict[str, float]] = {}
@@ -86,7 +88,7 @@ class MovingLines:
         rules = self._open.rules(measurement.questions)
         passed = own and result.verdict is Verdict.PASS  # Opening the lines takes no pass away.
         decision = result.decision if passed else decide(measurement, rules, shadow=True)
-        verdict, composite, _, values, _ = decision
+        verdict, composite, _, values, missing = decision
         if verdict is Verdict.FAIL:
             return -inf, -inf
         gates = self._gates_of(measurement.questions)
@@ -94,7 +96,7 @@ class MovingLines:
         failing = [(values[n], line) for n, line in gates["fail_below"].items() if n in values]
         if rules.weights and composite is not None:
             passing.append((composite, self.suite.policy.pass_at))
-            if verdict is Verdict.PASS or self._is_banded(measurement):
+            if verdict is Verdict.PASS or self._is_banded(measurement, rules, missing):
                 failing.append((composite, self.suite.policy.fail_below))
         # No line goes past 1, so a value of 1 reaches them all.
         over, under = (
@@ -103,11 +105,11 @@ class MovingLines:
         )
         return over if verdict is Verdict.PASS else -inf, under
 
-    def _is_banded(self, measurement: Measurement) -> bool:
+    def _is_banded(self, measurement: Measurement, rules: Rules, missing: list[str]) -> bool:
         """Whether a low composite would fail it, or something holds it first."""
-        rules = self._open.rules(measurement.questions)
-        unreachable = rules.policy.model_copy(update=dict.fromkeys(SIDES, 2))
-        return decide(measurement, rules._replace(policy=unreachable)).verdict is Verdict.FAIL
+        if not (measurement.gaps or missing or rules.vetoes or rules.policy.sensitive_paths):
+            return True
+        return decide(measurement, rules._replace(policy=self._unreachable)).verdict is Verdict.FAIL
 
     def _gates_of(self, questions: Questions) -> dict[Side, dict[str, float]]:
         """The moving line of each gate that these questions have."""

@@ -112,7 +112,7 @@ def repeat_noise(table: Table, values: Floats, verdicts: Ints) -> RepeatNoise | 
         cases=len(firsts),
         steady=len(firsts) - len(np.unique(case[values != values[first]])),
         unstable=len(np.unique(case[flipped])),
-        deviation=float(np.sqrt(apart @ apart / later.sum())),
+        deviation=float(np.sqrt(np.square(apart).sum() / later.sum())),
         flip_rate=mean(flipped[later], table.group[rows][later]),
     )
 

@@ -19,7 +19,7 @@ def fair(table: Table) -> Mask:
 
     The queue holds no passes, so its labels alone would show no false pass under any grader.
     """
-    random = table.tags.get((SAMPLE_TAG, "random"), Column()).dense(len(table)) == 1
+    random = table.tags.get((SAMPLE_TAG, "random"), Column()).mask(len(table))
     for chosen in (~table.queue, random):
         rows: Mask = chosen & (table.label >= 0) & (table.verdict != UNGRADED)
         if rows.any() and not _skewed(table, rows):

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from regrade.analysis.comparison.pairing import changed_layers
 from regrade.core.result import Result, Verdict
-from regrade.engine.rescoring import redecider
+from regrade.engine.rescoring import own_questions, redecider
 from regrade.engine.runs import Run
 from regrade.suite.schema import POLICY_LAYERS
 
@@ -85,7 +85,8 @@ class Attributor:
         ):
             return True
         return before.questions.sha256 != after.questions.sha256 and (
-            _own_questions(old, self._base) != _own_questions(new, self._new)
+            own_questions(before.questions, self._base.suite).definition
+            != own_questions(after.questions, self._new.suite).definition
         )
 
     def _smallest_cause(self, old: Result, new: Result) -> frozenset[str]:
@@ -123,11 +124,6 @@ class Attributor:
             )
             words = ["run", suite, *files, "--model", old["model"], "--reuse", str(base.folder)]
         return shlex.join(["regrade", *words, "--out", f"{base.folder}-{layer}"])
-
-
-def _own_questions(result: Result, run: Run) -> dict[str, str]:
-    asked = result.measurement.questions.definition
-    return {name: asked[name] for name in asked.keys() - run.suite.questions.keys()}
 
 
 def _ordered(layers: frozenset[str] | set[str]) -> list[str]:

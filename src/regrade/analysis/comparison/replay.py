@@ -67,8 +67,7 @@ async def replay_async(
     if options.get("shard"):
         raise RegradeError("A replay is compared whole, so it takes no shard.")
     folder = new_run_folder() if out is None else Path(out)
-    files = cases if isinstance(cases, Sequence) and not isinstance(cases, str) else [cases]
-    with open_run(base) as old, Evidence(old, files) as evidence:
+    with open_run(base) as old, Evidence(old, cases) as evidence:
         if all(evidence.case(result).problem for result in old):
             raise RegradeError(
                 f"{old.folder}: none of its cases was found as it was graded. Name the files that"

@@ -105,7 +105,7 @@ def drift(*runs: Folder, margin: float = MARGIN) -> Drift:
             for key, point in _points(start, watched, alpha, margin).items():
                 points.setdefault(key, [None] * len(runs))[place] = point
             described.append(_describe(run, previous, watched, seen))
-            seen.update(watched.answered_by)
+            seen |= watched.origins
             previous = run
     series = [Series(*key, row) for key, row in points.items()]
     alerts = sorted(_alerts(series), key=lambda a: (a.slice is not None, -a.runs[-1]))
@@ -183,7 +183,7 @@ def _describe(run: Run, previous: Run, watched: Watched, seen: set[str]) -> Drif
         notes.append("It is older than the run named before it. Name the runs in order of time.")
     if len(table) < _FEWEST_CASES:
         notes.append("It has too few cases to show much.")
-    if not seen.isdisjoint(watched.answered_by):
+    if not seen.isdisjoint(watched.origins):
         notes.append("It shares answers with an earlier run, and those cannot show drift.")
     if held_for_calibration(run):
         notes.append("calibrated_for names another model. Passes that it held count as passes.")

@@ -36,6 +36,17 @@ class Baseline:
 
     def __init__(self, run: Run) -> None:
         self.run, self._as_graded, self.band = run, unheld(run), noise_band(noise_of(run))
+        self.seen: dict[str, tuple[str | None, Verdict]] = {}
+        """Each case's state and verdict."""
+        self.origins: set[str] = set()
+
+    def plainly_same(self, later: Result) -> bool:
+        """Whether it was asked afresh to the same verdict. Then the old result need not be read."""
+        return (
+            self.seen.get(later.case) == (later.state_sha256, later.verdict)
+            and later.verdict is not Verdict.UNGRADED
+            and self.origins.isdisjoint(_origins(later))
+        )
 
     def result_like(self, later: Result) -> Result | None:
         """Its result for the same case, on the same evidence."""
@@ -49,8 +60,8 @@ class Watched:
     def __init__(self, run: Run, baseline: Baseline) -> None:
         self._deciding = defaultdict[str, Column](Column)
         self._vetoed, self._incomplete, self._changed = Column(), Column(), Column()
-        self.answered_by = defaultdict[str, Column](Column)
-        """The rows whose answers each run, by its id, was the first to record."""
+        self.origins: set[str] = set()
+        """The ids of the runs that first recorded its answers."""
         self.table = table = tabulate(self._noting(run, self._pairing(run, baseline)), run.suite)
         own = _commonest(table.values, _MOST_QUESTIONS + len(run.suite.questions))
         self.questions = [*dict.fromkeys([*run.suite.questions, *own])]
@@ -102,6 +113,11 @@ class Watched:
         for row, result in enumerate(first_repeats(run)):
             request = hash((result.state_sha256, result.measurement.questions.sha256))
             if run is baseline.run:
+                baseline.seen[result.case] = result.state_sha256, result.verdict
+                baseline.origins.update(_origins(result))
+                self._changed.add(row, 0)
+            elif request not in requests and baseline.plainly_same(result):
+                requests.add(request)
                 self._changed.add(row, 0)
             elif request not in requests and (old := baseline.result_like(result)):
                 requests.add(request)
@@ -112,7 +128,7 @@ class Watched:
     def _noting(self, run: Run, results: Iterator[Result]) -> Iterator[Result]:
         """Notes what a table has no column for, as the results go by."""
         for row, result in enumerate(results):
-            questions, _, parts, gaps, problem = result.measurement
+            questions, _, _, gaps, problem = result.measurement
             named = result.values.keys() & {reason.question for reason in result.decision.reasons}
             for name in named:
                 self._deciding[name].add(row, 1)
@@ -123,12 +139,15 @@ class Watched:
                 self._vetoed.add(row, 1)
             if gaps or problem or result.decision.missing:
                 self._incomplete.add(row, 1)
-            for part in parts:
-                self.answered_by[part.reply.origin.partition(":")[0]].add(row, 1)
+            self.origins.update(_origins(result))
             yield result
 
     def _marked(self, rows: Column | None) -> Mask:
-        return np.equal((rows or Column()).dense(len(self.table)), 1)
+        return (rows or Column()).mask(len(self.table))
+
+
+def _origins(result: Result) -> list[str]:
+    return [part.reply.origin.partition(":")[0] for part in result.measurement.parts]
 
 
 def _among(rows: Mask, values: Floats | Mask) -> Floats:

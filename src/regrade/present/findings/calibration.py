@@ -78,7 +78,7 @@ def calibration_lines(found: Calibration) -> Iterator[str]:
         + [
             (
                 name,
-                f"{q.cases:,} {q.against}",
+                f"{q.cases:,}" + " own" * (q.against == "own"),
                 decimal(q.auc),
                 f"{q.brier.value:.3f}" if q.brier else "",
                 percent(q.false_pass),
@@ -137,6 +137,7 @@ def fit_lines(fit: Fit, written: object = None) -> Iterator[str]:
             " Improve the questions, or check those labels."
         )
     else:
+        seen = seen if proof.failures else "no failure is"
         said = (
             f"Cannot certify {target} ({seen} in the calibration part): label about"
             f" {count(proof.more_failures, 'more failure')}, each of a new group, from a random"

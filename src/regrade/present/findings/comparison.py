@@ -42,8 +42,8 @@ def comparison_page(found: Comparison) -> Page:
 
 def _facts(found: Comparison) -> Iterator[tuple[str, str]]:
     flips, attribution, band = found.flips, found.attribution, found.changed.noise_band
-    yield from (("Why", doubt) for doubt in found.doubts)
-    if sample := found.sample:
+    yield from (("Why", doubt) for doubt in found.doubts if not found.stopped)
+    if (sample := found.sample) and not found.stopped:
         taken = f"{sample.cases:,} of {sample.of:,} cases, at random (seed {sample.seed})."
         yield "Sample", f"{taken} Replay without --stop-early to grade the rest."
     if flips.total:

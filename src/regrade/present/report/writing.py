@@ -1,6 +1,5 @@
 """`regrade.report`: gathers what the library finds of some runs, and writes it as one page."""
 
-import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -73,8 +72,7 @@ def report(
         survey = Survey(run)
         starts = [*survey.traffic.starts, *(other.log.start for other in earlier)]
         text = shortener([*places, *survey.files, *(p for s in starts for p in paths_in(s))])
-        files = [cases] if isinstance(cases, str | os.PathLike) else cases
-        found = opened.enter_context(Evidence(run, files)) if evidence else None
+        found = opened.enter_context(Evidence(run, cases)) if evidence else None
         _write(
             path,
             "report",

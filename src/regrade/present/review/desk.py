@@ -36,7 +36,7 @@ class Desk:
         *,
         sample: int | None,
         blind: bool,
-        cases: Sequence[Folder],
+        cases: Folder | Sequence[Folder],
         reviewer: str | None,
     ) -> None:
         if sample is not None and sample < 1:

@@ -1,7 +1,6 @@
 """Serves a desk on loopback, to whoever holds the link and to nobody else."""
 
 import asyncio
-import os
 import secrets
 import socket
 import threading
@@ -37,7 +36,6 @@ def review(
 
     `cases` stand in for the run's files, when those have moved.
     """
-    files = [cases] if isinstance(cases, str | os.PathLike) else cases
     with ExitStack() as opened:
         try:
             listener = opened.enter_context(socket.create_server((_LOOPBACK, port)))
@@ -45,7 +43,7 @@ def review(
             raise RegradeError(
                 f"Cannot listen on port {port} ({error}). Choose another --port, or leave it out."
             ) from error
-        desk = Desk(run, sample=sample, blind=blind, cases=files, reviewer=reviewer)
+        desk = Desk(run, sample=sample, blind=blind, cases=cases, reviewer=reviewer)
         opened.pop_all()
     return ReviewServer(desk, listener)
 
