@@ -14,19 +14,23 @@ if sys.version_info < (3, 11):  # noqa: UP036
         "Run the script with a newer one, for example: python3.12 " + sys.argv[0]
     )
 
+import sysconfig
 import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 
 
-def prepare(name, extras):
-    """The Python of an environment in the clone that holds regrade and these extras."""
+def prepare(name, extras, borrow=()):
+    """The Python of an environment in the clone that holds regrade and these extras.
+
+    What the environments named in `borrow` hold already is used from there, and not installed.
+    """
     folder = ROOT / name
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     stamp = folder / "installed.sha256"
     recipe = [(ROOT / file).read_bytes() for file in ("pyproject.toml", "constraints.txt")]
-    wanted = hashlib.sha256(repr([recipe, extras, ROOT, sys.version]).encode()).hexdigest()
+    wanted = hashlib.sha256(repr([recipe, extras, borrow, ROOT, sys.version]).encode()).hexdigest()
     if python.exists() and stamp.exists() and stamp.read_text() == wanted:
         return python
     sys.stderr.write("Installing regrade[" + extras + "] into " + str(folder) + "\n")
@@ -38,12 +42,18 @@ def prepare(name, extras):
             "Cannot make the environment: " + str(error) + "\n"
             "Check that the clone is writable and, on Debian or Ubuntu, install python3-venv."
         )
+    lent = "".join(_packages(ROOT / other) + "\n" for other in borrow)
+    Path(_packages(folder), "borrowed.pth").write_text(lent)
     # Compiling every module of torch and SciPy is most of an install, and few are ever imported.
     options = ["--quiet", "--no-compile", "--constraint", "constraints.txt"]
     if run(python, "-m", "pip", "install", "--editable", ".[" + extras + "]", *options):
         sys.exit("The install failed, and pip says why above. The next run starts it again.")
     stamp.write_text(wanted)
     return python
+
+
+def _packages(folder):
+    return sysconfig.get_path("purelib", "venv", {"base": str(folder)})
 
 
 def run(*command):
