@@ -46,7 +46,8 @@ class EventLog:
                 structlog.processors.TimeStamper(fmt="iso"),
                 structlog.processors.JSONRenderer(),
             ]
-        return structlog.wrap_logger(structlog.PrintLogger(sys.stderr), processors=chain)
+        # Not PrintLogger: imported while stdout is redirected, it takes stderr for stdout.
+        return structlog.wrap_logger(structlog.WriteLogger(sys.stderr), processors=chain)
 
 
 @contextmanager
