@@ -1,5 +1,6 @@
 """Odd names, streams and folders end in a grade or a message, and never in a false status."""
 
+import errno
 import json
 import os
 import subprocess
@@ -67,7 +68,14 @@ def test_a_mistake_is_an_event_too_when_the_log_is_json():
     assert (done.returncode, json.loads(done.stderr)["event"]) == (2, "error")
 
 
-@pytest.mark.parametrize(("fault", "said"), [(KeyError, "report it"), (MemoryError, "of memory")])
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        (KeyError, "report it"),
+        (MemoryError, "of memory"),
+        (OSError(errno.EDQUOT, "Disk quota exceeded", "states.jsonl"), "free space"),
+    ],
+)
 def test_a_crash_never_reads_as_a_failed_case(monkeypatch, capsys, fault, said):
     def crash(run):
         raise fault

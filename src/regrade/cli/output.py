@@ -11,6 +11,7 @@ import typer
 
 from regrade.core.errors import IncompleteError, RegradeError
 
+_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 _NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")
 
 
@@ -35,7 +36,7 @@ def explained(error: Exception) -> tuple[str, int]:
     """What to say of an error that ends a command, and the exit status."""
     if isinstance(error, RegradeError):
         return str(error), error.exit_status
-    if isinstance(error, OSError) and error.filename and error.errno != errno.ENOSPC:
+    if isinstance(error, OSError) and error.filename and error.errno not in _DISK_FAULTS:
         return f"{error.filename}: {error.strerror}. Check the path.", RegradeError.exit_status
     if isinstance(error, MemoryError):
         said = "Out of memory. Free some, or give `run` a lower --concurrency."
