@@ -10,6 +10,7 @@ from scripted import NEW, OLD, Scripted, noisy, numbered, spread
 import regrade
 from regrade.analysis.comparison.regression import random_order
 from regrade.engine.evidence import Evidence
+from regrade.present.findings.calibration import fit_lines
 from regrade.present.findings.comparison import comparison_page
 
 
@@ -180,3 +181,10 @@ def test_an_advisory_replay_reports_a_regression_and_exits_0_unless_ungraded(run
     found = runs.replay(base, "b", 0.1, advisory=True)
     assert (found.conclusion, found.exit_status) == ("regression", 0)
     assert runs.replay(base, "c", lambda n, _: 0.1 if n else ABSENT, advisory=True).exit_status == 4
+
+
+def test_lines_that_cannot_restore_the_old_verdicts_are_said_not_to(runs):
+    base = runs.run("a", numbered(80), lambda n, _: 0.95 if n % 8 else 0.1)
+    fitted = regrade.match(runs.run("b", numbered(80), 0.95, model=NEW), base)
+    assert fitted.matched_after == fitted.matched_before < 1
+    assert "do no better" in [*fit_lines(fitted)][-1]

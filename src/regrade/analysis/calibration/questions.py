@@ -14,7 +14,7 @@ from regrade.stats.agreement import confusion, correlation, kappa
 from regrade.stats.intervals import Estimate, Floats, Ints, mean
 from regrade.suite.rules import Lines
 
-MOST_OWN = 30
+_MOST_OWN = 30
 """Cases may bring any number of questions of their own. The commonest ids are reported."""
 _FLAT = 0.05
 _HELD = SEVERITY[Verdict.REVIEW]
@@ -68,7 +68,7 @@ class Correlation:
 def reported(table: Table) -> list[str]:
     own = [name for name in table.questions if name not in table.suite.questions]
     own.sort(key=lambda name: -len(table.values.get(name, ())))
-    return [name for name in table.suite.questions if name in table.questions] + own[:MOST_OWN]
+    return [name for name in table.suite.questions if name in table.questions] + own[:_MOST_OWN]
 
 
 def question_accuracy(table: Table, name: str) -> QuestionAccuracy:

@@ -123,7 +123,9 @@ def fit_lines(fit: Fit, written: object = None) -> Iterator[str]:
         before, after = fit.matched_before, fit.matched_after
         if before is not None and after is not None:
             said = f"{after:.1%} of the test part gets the verdict it should, from {before:.1%}."
-            yield _closing(said, good=after > before or after == 1)
+            better = after > before or after == 1
+            said += " These lines do no better than the ones in place." * (not better)
+            yield _closing(said, good=better)
         return
     target = f"{proof.target * 100:g}%"
     seen = f"{proof.passed:,} of {count(proof.failures, 'independent failure')} passed"
