@@ -1,7 +1,12 @@
+import sys
+from pathlib import Path
+
+import pytest
 from fake import KEY, FakeJudge, FakeTransport
 from samples import UNPACED, suite
 
 import regrade
+from regrade.core.canonical import to_bytes
 from regrade.engine import grading
 from regrade.judge.http import HttpJudge
 
@@ -24,3 +29,13 @@ def test_long_states_are_held_only_a_few_at_a_time(tmp_path, monkeypatch):
     rows = [{"state": f"{n} " + "word " * 2_000} for n in range(12)]
     run = regrade.run(suite(), rows, out=tmp_path, judge=judge, concurrency=50, **UNPACED)
     assert (run.summary.verdicts["pass"], judge.most) == (12, 3)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_long_state_takes_no_more_address_space_than_it_fills():
+    def mapped_mb():
+        return int(Path("/proc/self/statm").read_text().split()[0]) * 4096 / 1e6
+
+    before = mapped_mb()
+    held = [to_bytes("a" * 1_000_000) for _ in range(50)]
+    assert mapped_mb() - before < 4 * len(held)
