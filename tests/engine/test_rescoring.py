@@ -22,6 +22,12 @@ def test_another_policy_lists_what_changes_and_sends_nothing(judge, base, tmp_pa
     assert (base.folder / "audit.jsonl").read_bytes() == before
 
 
+def test_a_suite_for_another_model_is_told_whose_answers_these_are(base, tmp_path):
+    [note] = regrade.rescore(base, suite("jev-1.16.0"), out=tmp_path / "new").run.summary.notes
+    assert "names jev-1.16.0, but these are answers of jev-1.14.0" in note
+    assert not regrade.rescore(base, suite(), out=tmp_path / "same").run.summary.notes
+
+
 def test_rescoring_gives_what_a_fresh_run_would_even_in_parts(judge, grade, tmp_path):
     judge.max_state_tokens = 600
     judge.answer = lambda asked: len(str(asked.state) + asked.id) % 10 / 10

@@ -70,6 +70,11 @@ def rescore(run: Folder, suite: SuiteSource, *, out: Folder, advisory: bool = Fa
                 changes.append(Change(old.case, old.repeat, old.verdict, new.verdict))
             if gaps := new.measurement.gaps:
                 unanswered.update(name for name, gap in gaps.items() if gap.cause == _UNASKED)
+        if base.model and loaded.suite.judge.model not in (None, start["model"], base.model):
+            log.add_note(
+                f"The suite names {loaded.suite.judge.model}, but these are answers of"
+                f" {base.model}. `regrade replay` asks another model."
+            )
         if unanswered:
             log.add_note(f"{base.folder} has no answer for: {', '.join(unanswered)}.")
         log.ending = {"finished": base.summary.finished, "stopped": base.summary.stopped}
