@@ -47,7 +47,8 @@ def test_results_go_to_standard_output_and_events_to_standard_error(judge):
     assert (summary["cases"], summary["verdicts"]["fail"], summary["requests"]) == (40, 40, 40)
     assert summary["models"] == ["jev-1.14.0"]
     events = [json.loads(line)["event"] for line in done.stderr.splitlines()]
-    assert events == ["attempt_failed", "summary"]
+    # Progress comes by the clock, so only a busy machine has any here.
+    assert [event for event in events if event != "progress"] == ["attempt_failed", "summary"]
 
     status = call("status", summary["run"])
     assert status.returncode == 1
