@@ -164,7 +164,11 @@ def test_an_error_in_the_callers_generator_reaches_them_and_seals_the_run(grade,
 
 
 async def test_it_runs_inside_an_event_loop(judge, tmp_path):
-    run = await regrade.run_async(suite(), cases(2), out=tmp_path, **UNPACED)
+    async def arriving():
+        for case in cases(2):
+            yield case
+
+    run = await regrade.run_async(suite(), arriving(), out=tmp_path, **UNPACED)
     assert run.summary.verdicts["pass"] == 2
     with pytest.raises(regrade.RegradeError, match="async"):
         regrade.run(suite(), cases(2), out=tmp_path)

@@ -4,22 +4,22 @@ import asyncio
 import os
 import sqlite3
 import threading
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence, Sized
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Sequence, Sized
 from contextlib import closing, suppress
 from functools import partial
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from queue import Empty, Full, Queue
 from typing import Any
 
 from regrade.cases.parse import CaseParser
-from regrade.cases.sources import BadRow, Row, read_rows, rows_of
+from regrade.cases.sources import BadRow, Row, read_rows, row_of, rows_of
 from regrade.core.case import Case
 from regrade.core.errors import RegradeError
 from regrade.suite.loading import LoadedSuite
 from regrade.suite.schema import Suite
 
-CaseSource = str | os.PathLike[str] | Iterable[Any] | None
+CaseSource = str | os.PathLike[str] | Iterable[Any] | AsyncIterable[Any] | None
 """A path, several paths, or dicts. None for the suite's own `cases`."""
 
 _READ_AHEAD = 64
@@ -28,7 +28,7 @@ _READ_AHEAD = 64
 class Inputs:
     def __init__(self, given: CaseSource, loaded: LoadedSuite) -> None:
         self._suite = loaded.suite
-        self._items: Iterable[Any] | None = None
+        self._items: Iterable[Any] | AsyncIterable[Any] | None = None
         self.paths: list[str] = []
         if given is None:
             if not loaded.suite.cases:
@@ -60,12 +60,16 @@ class Inputs:
         return chain.from_iterable(map(_tally, self.files)) if self.files else None
 
     async def cases(self) -> AsyncIterator[Case]:
-        if self._items is None:
-            rows: Iterator[Row | BadRow] = chain.from_iterable(map(read_rows, self.paths))
-        else:
-            rows = rows_of(self._items)
+        items = self._items
         with closing(Numbering(self._suite)) as numbering:
-            if self.files or isinstance(self._items, Sequence):
+            if isinstance(items, AsyncIterable):
+                numbers = count(1)
+                async for item in items:
+                    yield numbering.case(row_of(item, next(numbers)))
+                return
+            from_files = chain.from_iterable(map(read_rows, self.paths))
+            rows = from_files if items is None else rows_of(items)
+            if self.files or isinstance(items, Sequence):
                 for row in rows:
                     yield numbering.case(row)
             else:

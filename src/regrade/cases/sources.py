@@ -17,7 +17,7 @@ from regrade.cases.rows import MAX_ROW_BYTES, BadRow, Row, json_lines, json_row
 from regrade.cases.tables import DELIMITERS, table_rows
 from regrade.core.errors import RegradeError
 
-__all__ = ["BadRow", "Row", "read_rows", "rows_of"]
+__all__ = ["BadRow", "Row", "read_rows", "row_of", "rows_of"]
 
 _MAX_UNPACKED_RATIO = 500
 _BUFFER_BYTES = 2**16
@@ -53,14 +53,16 @@ def read_rows(path: str | Path) -> Iterator[Row | BadRow]:
 
 
 def rows_of(items: Iterable[Any]) -> Iterator[Row | BadRow]:
-    """Copy Python values as if through a file, so that later changes to them do not count."""
-    for number, item in enumerate(items, 1):
-        try:
-            text = to_json(item, inf_nan_mode="constants", fallback=_plain)
-        except (ValueError, TypeError) as error:
-            yield BadRow(f"item {number}", f"cannot be written as JSON ({error})")
-        else:
-            yield json_row(f"item {number}", text)
+    return (row_of(item, number) for number, item in enumerate(items, 1))
+
+
+def row_of(item: Any, number: int) -> Row | BadRow:
+    """Copy a Python value as if through a file, so that later changes to it do not count."""
+    try:
+        text = to_json(item, inf_nan_mode="constants", fallback=_plain)
+    except (ValueError, TypeError) as error:
+        return BadRow(f"item {number}", f"cannot be written as JSON ({error})")
+    return json_row(f"item {number}", text)
 
 
 def _plain(value: Any) -> Any:
