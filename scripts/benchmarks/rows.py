@@ -17,6 +17,7 @@ NO_QUOTA = ("--latency-ms", "30")
 FAULTS = tuple(
     f"--fault={share}" for share in ("529=0.15", "reset=0.02", "hang=0.005", "cut=0.005")
 )
+VARIED = ("--noise", "--value-field", "quality")
 PATIENCE_S = 120
 
 
@@ -156,13 +157,21 @@ def startup(bench):
     """the median of 9 starts"""
     suite = write_suite(bench.folder() / "suite.toml")
     case = write_cases(bench.folder() / "cases.jsonl", 1, (1000, 1000))
-    with fake_judge("--latency-ms", "0") as server:
+    repeated = bench.folder() / "run"
+    with fake_judge("--latency-ms", "0", *VARIED) as server:
+        sample = write_cases(bench.folder() / "cases.jsonl", 200, (1000, 1000))
+        regrade(server, sample, repeated.parent, (*UNLIMITED, "--repeats", "10"), PATIENCE_S)
         for title, command in {
             "python, doing nothing": lambda: [sys.executable, "-c", ""],
             "regrade --help": lambda: [REGRADE, "--help"],
             "regrade run, one case": lambda: [
                 *(REGRADE, "run", suite, case, "--out", bench.folder() / "run")
             ],
+            "regrade change piped to run, on this clone's last commit": lambda: [
+                *("sh", "-c", 'cd "$1" && "$0" change HEAD | "$0" run "$2" - --out "$3"'),
+                *(REGRADE, ROOT, "configs/code-change.toml", bench.folder() / "run"),
+            ],
+            "regrade calibrate, 200 cases x 10 repeats": lambda: [REGRADE, "calibrate", repeated],
         }.items():
             timings = [timed(command(), server.environment) for _ in range(9)]
             yield {
@@ -196,20 +205,23 @@ def commands(bench):
     table = {}
     for wanted in (100, 10_000, 100_000):
         count, cases = bench.cases(wanted, (1000, 1000))
-        with fake_judge(*NO_QUOTA, "--noise") as server, tempfile.TemporaryDirectory() as folder:
-            for title, command in _commands(Path(folder), cases).items():
+        with fake_judge(*NO_QUOTA, *VARIED) as server, tempfile.TemporaryDirectory() as folder:
+            for title, command in _commands(Path(folder), cases, count).items():
                 timing = timed(command, server.environment)
                 cell = timing.trouble or f"{timing.wall_s:.2f} ({timing.peak_mb:.0f})"
                 table.setdefault(title, {"command": title})[f"{count:,} cases"] = cell
     return table.values()
 
 
-def _commands(folder, cases):
+def _commands(folder, cases, count):
     suite = write_suite(folder / "suite.toml")
     lenient = write_suite(folder / "lenient.toml", pass_at=0.8)
     base, one, two, merged = (folder / name for name in ("base", "one", "two", "merged"))
     run = [REGRADE, "run", suite, cases, *UNLIMITED, "--out"]
+    labels = folder / "labels.csv"
+    labels.write_text("case,label\n" + "".join(f"case-{n},fail\n" for n in range(0, count, 10)))
     return {
+        "init": [REGRADE, "init", cases, "--out", folder / "inferred.toml"],
         "plan": [REGRADE, "plan", suite, cases],
         "run": [*run, base],
         "run, resuming a finished run": [*run, base],
@@ -220,12 +232,19 @@ def _commands(folder, cases):
         "status": [REGRADE, "status", base],
         "show": [REGRADE, "show", base, "case-19"],
         "export": [REGRADE, "export", base],
+        **{
+            f"export --format {name}": [REGRADE, "export", base, "--format", name]
+            for name in ("csv", "junit", "markdown", "cases")
+        },
         "verify": [REGRADE, "verify", base],
         "rescore": [REGRADE, "rescore", base, lenient, "--out", folder / "rescored"],
         "calibrate": [REGRADE, "calibrate", base],
+        "calibrate --fit": [REGRADE, "calibrate", base, "--fit"],
+        "replay": [REGRADE, "replay", base, *UNLIMITED, "--out", folder / "replayed"],
         "compare": [REGRADE, "compare", base, merged],
         "drift": [REGRADE, "drift", base, merged],
         "report": [REGRADE, "report", base, "--out", folder / "report.html"],
+        "label, a tenth of the cases": [REGRADE, "label", base, labels],
         "Python: run, then read": [
             *(sys.executable, HERE / "python_api.py", suite, cases, folder / "python")
         ],
