@@ -118,8 +118,8 @@ class Numbering:
 
 def _tally(path: str) -> Iterator[int]:
     if path.endswith((".jsonl", ".ndjson")):
-        with Path(path).open("rb") as file:
-            yield from (block.count(b"\n") for block in iter(partial(file.read, 2**20), b""))
+        with Path(path).open("rb", 2**18) as file:
+            yield from map(len, iter(partial(file.readlines, 2**18), []))
     else:
         with suppress(RegradeError):  # The run itself reports it, when it gets there.
             yield from (1 for _ in read_rows(path))

@@ -1,5 +1,7 @@
 """The `regrade` command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -58,6 +60,9 @@ def _regrade(
 
 
 def main() -> None:
+    # A case makes hundreds of short-lived objects and no cycles, so collecting often finds nothing.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # Nor is there any point in a last collection.
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # Closed, so the next file opened would take its place.
             setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115

@@ -1,6 +1,5 @@
 """Stopping cleanly on a signal, and saying how to go on."""
 
-import gc
 import shlex
 import signal
 import subprocess
@@ -28,8 +27,6 @@ def resumable(out: Path, log_format: Literal["text", "json"]) -> Iterator[None]:
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, terminate)
-    # A case makes hundreds of short-lived objects and no cycles, so collecting often finds nothing.
-    gc.set_threshold(50_000)
     try:
         yield
     except KeyboardInterrupt:

@@ -32,10 +32,10 @@ class Connections:
 
     async def post(self, url: URL, headers: dict[str, str], body: bytes) -> Response | Failure:
         session = self._session or self._open()
-        reply = bytearray()
+        data, reply = aiohttp.BytesPayload(body), bytearray()
         try:
             # The key is not among the session's own headers, which a proxy is shown as well.
-            async with session.post(url, data=body, headers=headers, allow_redirects=False) as got:
+            async with session.post(url, data=data, headers=headers, allow_redirects=False) as got:
                 while not got.content.at_eof():
                     reply += await got.content.readany()
                     if len(reply) > MAX_REPLY_BYTES:
