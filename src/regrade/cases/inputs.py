@@ -4,12 +4,12 @@ import asyncio
 import os
 import sqlite3
 import threading
+from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Sequence, Sized
 from contextlib import closing, suppress
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
-from queue import Empty, Full, Queue
 from typing import Any
 
 from regrade.cases.parse import CaseParser
@@ -22,7 +22,7 @@ from regrade.suite.schema import Suite
 CaseSource = str | os.PathLike[str] | Iterable[Any] | AsyncIterable[Any] | None
 """A path, several paths, or dicts. None for the suite's own `cases`."""
 
-_READ_AHEAD = 64
+_BATCH = 32
 
 
 class Inputs:
@@ -129,16 +129,15 @@ async def _from_thread(rows: Iterator[Row | BadRow]) -> AsyncIterator[Row | BadR
     """A pipe or a generator may block for minutes, and answers must not wait for it."""
     loop = asyncio.get_running_loop()
     ready, abandoned = asyncio.Event(), threading.Event()
-    queue: Queue[Row | BadRow | BaseException | None] = Queue(_READ_AHEAD)
+    room = threading.Semaphore(2 * _BATCH)
+    waiting: deque[Row | BadRow | BaseException | None] = deque()
 
     def put(item: Row | BadRow | BaseException | None) -> bool:
-        while not abandoned.is_set():
-            with suppress(Full, RuntimeError):  # RuntimeError: the loop has just closed.
-                queue.put(item, timeout=0.2)
-                if not ready.is_set():
-                    loop.call_soon_threadsafe(ready.set)
-                return True
-        return False
+        waiting.append(item)
+        if not ready.is_set():
+            with suppress(RuntimeError):  # The loop has just closed.
+                loop.call_soon_threadsafe(ready.set)
+        return not abandoned.is_set() and room.acquire() and not abandoned.is_set()
 
     def pump() -> None:
         try:
@@ -150,17 +149,19 @@ async def _from_thread(rows: Iterator[Row | BadRow]) -> AsyncIterator[Row | BadR
     # A daemon, because a read that blocks cannot be cancelled.
     threading.Thread(target=pump, daemon=True).start()
     try:
-        while True:
-            ready.clear()
-            try:
-                item = queue.get_nowait()
-            except Empty:
-                await ready.wait()
-                continue
+        for taken in count(1):
+            while not waiting:
+                ready.clear()
+                if not waiting:
+                    await ready.wait()
+            item = waiting.popleft()
             if item is None:
                 return
             if isinstance(item, BaseException):
                 raise item
+            if taken % _BATCH == 0:  # Waking the thread for each row would cost more than the row.
+                room.release(_BATCH)
             yield item
     finally:
         abandoned.set()
+        room.release()
