@@ -102,7 +102,7 @@ def _on_quota(bench, row, contender, count, cases):
 
 
 def speed(bench):
-    """no quota, 30 ms of latency, 12 questions"""
+    """no quota, 30 ms of latency, 12 questions: the median of 3 turns"""
     entries = [
         ("sdk", "SDK loop, 64 workers", ()),
         ("regrade", "regrade, limits out of reach", UNLIMITED),
@@ -112,24 +112,28 @@ def speed(bench):
     ]
     for size_kb, wanted in ((1, 20_000), (28, 12_000)):
         count, cases = bench.cases(wanted, (size_kb * 1000,) * 2)
-        rates = {}
-        for contender, title, flags in entries:
-            if contender not in bench.contenders:
-                continue
-            with fake_judge(*NO_QUOTA) as server, tempfile.TemporaryDirectory() as folder:
-                grade = CONTENDERS[contender]
-                timing, graded = grade(server, cases, Path(folder), flags, PATIENCE_S)
-            rate = rates[contender] = graded / timing.wall_s
+        runs = {title: [] for contender, title, _ in entries if contender in bench.contenders}
+        # In turns, because a shared machine's speed wanders. The slowest tool gets one turn.
+        for contender, title, flags in entries + entries[:-1] * 2:
+            if title in runs:
+                with fake_judge(*NO_QUOTA) as server, tempfile.TemporaryDirectory() as folder:
+                    grade = CONTENDERS[contender]
+                    timing, graded = grade(server, cases, Path(folder), flags, PATIENCE_S)
+                runs[title].append((graded / timing.wall_s, graded, timing, server.totals["cpu_s"]))
+        medians = {title: statistics.median_low(turns) for title, turns in runs.items()}
+        sdk = medians.get(entries[0][1])
+        for title, (rate, graded, timing, server_cpu_s) in medians.items():
             yield {
                 "states": f"{size_kb} KB",
                 "tool": title,
                 "graded": f"{graded:,} of {count:,}",
                 "cases a second": f"{rate:,.0f}",
-                "against the SDK": f"{rate / rates['sdk']:.2f}x" if rates.get("sdk") else "",
+                "range": f"{min(runs[title])[0]:,.0f} to {max(runs[title])[0]:,.0f}",
+                "against the SDK": f"{rate / sdk[0]:.2f}x" if sdk else "",
                 "CPU µs a case": f"{timing.cpu_s / count * 1e6:,.0f}",
                 "peak MB": f"{timing.peak_mb:.0f}",
-                "server busy": f"{server.totals['cpu_s'] / timing.wall_s:.0%}",
-                "trouble": timing.trouble,
+                "server busy": f"{server_cpu_s / timing.wall_s:.0%}",
+                "trouble": max(turn[2].trouble for turn in runs[title]),
             }
 
 
