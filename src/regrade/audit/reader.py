@@ -144,11 +144,14 @@ class AuditLog:
         wires = (question.wire_sha256 for question in questions.values())
         return [*dict.fromkeys("0" if wire in suite.by_wire else wire for wire in wires)]
 
+    def _keys_of(self, record: Record) -> list[str]:
+        is_reply = record["kind"] == "reply"
+        return self._keys_for(self.questions(record["questions"])) if is_reply else []
+
     def _rebuild_index(self, *, publish: bool) -> None:
         before = stamp(self.path)
         for offset, record, end in read_chain(self.path):
-            asked = self.questions(record["questions"]) if record["kind"] == "reply" else None
-            self.index.add(offset, record, self._keys_for(asked) if asked else ())
+            self.index.add(offset, record, self._keys_of(record))
             self.index.end = end
         if publish:
             self.index.publish(self.path, before)

@@ -128,7 +128,7 @@ class LogWriter(AuditLog):
         )
 
     def add_reply(self, request: Request, reply: Reply) -> StoredReply:
-        """On disk before this returns, so that a kill cannot make it be paid for twice."""
+        """Flushed before this returns, so that a kill cannot make it be paid for twice."""
         self._define_questions(request.questions)
         offset = self.chain.end.size
         stored = StoredReply(
@@ -154,8 +154,7 @@ class LogWriter(AuditLog):
 
     def copy(self, record: Record) -> int:
         """Append a shard's record as this run's own, so that a reply counts as paid for."""
-        asked = self.questions(record["questions"]) if record["kind"] == "reply" else None
-        return self.append(record, self._keys_for(asked) if asked else ())
+        return self.append(record, self._keys_of(record))
 
     def adopt(self, reply: StoredReply) -> StoredReply:
         """Copy another run's reply, so that this log stands alone."""
