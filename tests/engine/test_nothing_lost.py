@@ -61,12 +61,6 @@ def test_an_ungraded_row_may_go_only_if_it_is_no_case(grade, tmp_path, last_row,
     assert grade(write_cases(path, cases(kept))).summary.exit_status == status
 
 
-def test_a_resume_may_drop_passes_or_replace_a_failure(grade, failed):
-    assert grade(cases(20)[5:]).summary.cases == 15
-    fixed = [*cases(19)[5:], {"id": "fixed", "state": {"reply": "Better."}}]
-    assert grade(fixed).summary.exit_status == 0
-
-
 def test_a_rescored_shard_is_still_a_shard(grade, tmp_path):
     shards = [grade(cases(9), out=f"s{n}", shard=f"{n}/2") for n in (1, 2)]
     again = [regrade.rescore(s, suite(), out=tmp_path / f"r{s.folder.name}").run for s in shards]

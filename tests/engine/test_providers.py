@@ -193,9 +193,9 @@ def test_an_address_without_v1_is_told_so(run, openai_server):
     assert stopped.endswith("OPENAI_BASE_URL. It usually ends in /v1")
 
 
-def test_a_rescore_says_that_it_did_not_ask_the_suites_new_provider(run, provider, tmp_path):
-    again = regrade.rescore(run(cases(1)), suite(MODEL), out=tmp_path / "again").run.summary
-    assert (f"the answers that {provider} gave" in again.notes[0], again.cost_usd) == (True, 0)
+def test_a_rescore_refuses_a_suite_for_another_provider(run, provider, tmp_path):
+    with pytest.raises(regrade.RegradeError, match=f'but "{provider}" gave the answers'):
+        regrade.rescore(run(cases(1)), suite(MODEL), out=tmp_path / "again")
 
 
 def test_a_replay_resumes_on_the_provider_that_it_began_with(

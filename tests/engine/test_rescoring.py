@@ -22,10 +22,29 @@ def test_another_policy_lists_what_changes_and_sends_nothing(judge, base, tmp_pa
     assert (base.folder / "audit.jsonl").read_bytes() == before
 
 
-def test_a_suite_for_another_model_is_told_whose_answers_these_are(base, tmp_path):
-    [note] = regrade.rescore(base, suite("jev-1.16.0"), out=tmp_path / "new").run.summary.notes
-    assert "names jev-1.16.0, but these are answers of jev-1.14.0" in note
-    assert not regrade.rescore(base, suite(), out=tmp_path / "same").run.summary.notes
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({"model": "jev-1.16.0"}, "names jev-1.16.0, but these are answers of jev-1.14.0"),
+        ({"model": "deployed", "answers_as": "jev-1.16.0"}, "names jev-1.16.0"),
+        ({"provider": "local"}, 'names the provider "local"'),
+    ],
+)
+def test_a_suite_that_changes_to_another_judge_is_refused(base, tmp_path, table, message):
+    with pytest.raises(regrade.RegradeError, match=message):
+        regrade.rescore(base, suite(judge=table), out=tmp_path / "new")
+    assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("model", ["jev-1.14.0", "jev-1.14", "jev-latest", None])
+def test_a_suite_may_name_the_model_that_answered_in_any_way(base, tmp_path, model):
+    assert not regrade.rescore(base, suite(model), out=tmp_path / "new").run.summary.notes
+
+
+def test_a_run_that_overrode_its_suites_model_is_told_whose_answers_these_are(grade, tmp_path):
+    run = grade(cases(1), model="jev-1.16.0")
+    [note] = regrade.rescore(run, suite(), out=tmp_path / "new").run.summary.notes
+    assert "names jev-1.14.0, but these are answers of jev-1.16.0" in note
 
 
 def test_rescoring_gives_what_a_fresh_run_would_even_in_parts(judge, grade, tmp_path):

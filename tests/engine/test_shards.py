@@ -96,8 +96,9 @@ def test_a_merged_run_is_ordinary(judge):
 
 
 def test_a_resumed_shard_merges_as_it_stands_now():
+    write_cases("cases.jsonl", [*cases(30), {"state": "It has no id, and is edited away."}])
     shards(2)
-    write_cases("cases.jsonl", [*cases(39)[10:], {"id": "c0", "state": "changed"}])
+    write_cases("cases.jsonl", [*cases(39)[:0:-1], {"id": "c0", "state": "changed"}])
     assert timeless(regrade.merge(*shards(2), out="all")) == timeless(grade("one"))
 
 

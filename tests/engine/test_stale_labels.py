@@ -272,3 +272,36 @@ def test_a_released_failed_call_is_blocked_again_by_a_sensitive_path(judge, tmp_
     assert settled(graded(tmp_path, "same", failing, rows, reuse=first)) == {"a": "pass"}
     sensitive = failing | {"policy": {"sensitive_paths": ["*.pem"]}}
     assert settled(graded(tmp_path, "b", sensitive, rows, reuse=first)) == {"a": "ungraded"}
+
+
+@pytest.mark.parametrize(("check", "verdict"), [("n < `5`", "pass"), ("n < `1`", "fail")])
+def test_an_override_does_not_outlive_its_checks_wording(judge, tmp_path, check, verdict):
+    rows = [{"id": "a", "state": "hi", "n": 7}]
+    first = graded(tmp_path, "a", asking("ok") | {"checks": {"small": "n < `5`"}}, rows)
+    regrade.label(first, case="a", label="pass", override=True, reason="Seven is fine.")
+    later = asking("ok", policy={"pass_at": 0.8}) | {"checks": {"small": check}}
+    assert settled(graded(tmp_path, "b", later, rows, reuse=first)) == {"a": verdict}
+
+
+@pytest.mark.parametrize("how", ["rescore", "reuse"])
+@pytest.mark.parametrize(
+    ("later", "verdict"),
+    [
+        (asking("ok", policy={"pass_at": 0.8}), "pass"),
+        (asking("ok", "safe"), "ungraded"),
+        (asking("ok", policy={"sensitive_paths": ["auth/"]}), "ungraded"),
+    ],
+)
+def test_a_released_unreadable_row_is_blocked_by_what_a_suite_adds(
+    judge, tmp_path, how, later, verdict
+):
+    rows = [{"id": "a", "state": 3}]
+    first = graded(tmp_path, "a", asking("ok"), rows)
+    regrade.label(first, case="a", label="pass")
+    if how == "rescore":
+        second = regrade.rescore(first, later, out=tmp_path / "b").run
+    else:
+        second = graded(tmp_path, "b", later, rows, reuse=first)
+    assert settled(second) == {"a": verdict}
+    regrade.label(second, case="a", label="pass")
+    assert settled(second) == {"a": "pass"}

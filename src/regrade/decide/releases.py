@@ -10,12 +10,13 @@ from hashlib import sha256
 from msgspec.structs import replace
 
 from regrade.core.case import Facts
-from regrade.core.cause import VERDICTS, Cause, CauseCode
+from regrade.core.cause import UNREADABLE, VERDICTS, Cause, CauseCode
 from regrade.core.label import Label, LabelEvent, Review
 from regrade.core.question import Questions
 from regrade.core.result import Decision, Measurement, Result
 from regrade.core.verdict import Verdict
 from regrade.decide.thresholds import misses
+from regrade.suite.schema import Suite
 
 _MILDER = {
     CauseCode.GATE_FAILED: CauseCode.GATE_LOW,
@@ -60,6 +61,29 @@ def without_files(event: LabelEvent, paths: Iterable[str]) -> LabelEvent:
     """The same label, except that it does not release these files for being unread."""
     keys = {_key(Cause(CauseCode.UNREAD_FILE, subject=path), Questions()) for path in paths}
     return replace(event, covers=tuple(key for key in event.covers if key not in keys))
+
+
+def under_another_suite(event: LabelEvent, old: Suite, new: Suite) -> LabelEvent:
+    """The same label, without the releases that mean something else under the new suite.
+
+    A check that was rewritten is another check. A row that could not be graded skipped all of the
+    old suite, and its release does not extend to what the new one adds.
+    """
+    if old.sha256 == new.sha256:
+        return event
+    checks = old.checks.keys() | new.checks.keys()
+    rewritten = [name for name in checks if old.checks.get(name) != new.checks.get(name)]
+    ended = {_key(Cause(CauseCode.CHECK_FAILED, subject=name), Questions()) for name in rewritten}
+    ended |= {f"{key} {_ANY_FAILURE}" for key in ended}
+    if not _demands(new) <= _demands(old):
+        ended.update(key for key in event.covers if key.partition(" ")[0] in UNREADABLE)
+    return replace(event, covers=tuple(key for key in event.covers if key not in ended))
+
+
+def _demands(suite: Suite) -> set[str]:
+    """What the suite examines in every case: its questions, checks and sensitive paths."""
+    questions = (question.routed_sha256 for question in suite.questions.values())
+    return {*questions, *suite.checks.values(), *suite.policy.sensitive_paths}
 
 
 def causes_id(result: Result, shown_label: Label | None = None) -> str:

@@ -57,7 +57,7 @@ class Grading:
         self._answers = Answers(self._sender, settings, log, reuse)
         self._scheduler = self._sender.scheduler
         self._labels = ReusedLabels(log, [*reuse, *labels_from])
-        self.cases_read = self.readable_cases = 0
+        self.cases_read = 0
         self._counted = 0
         self._input_size: int | None = None
         self._conditions = (keeper is not None, any_model and bool(log.suite.policy.calibrated_for))
@@ -118,7 +118,6 @@ class Grading:
             self._observe(case, plan)
             fingerprint = self._fingerprint(case, plan)
             self.cases_read += 1
-            self.readable_cases += case.problem is None
             repeats = self._unfinished(case, fingerprint) if log.was_resumed else every_repeat
             if repeats and self._keeper and case.problem is None:
                 self._keeper.keep(case)

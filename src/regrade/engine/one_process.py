@@ -13,7 +13,7 @@ from regrade.engine.cut_results import GRADED_ON_CUT_EVIDENCE
 from regrade.engine.earlier_ids import fields_not_in_ids
 from regrade.engine.grading import Grading
 from regrade.engine.options import Options
-from regrade.engine.resuming import EarlierInput, drop_absent_cases
+from regrade.engine.resuming import Resume
 from regrade.engine.same_judge import (
     by_judge,
     check_same_judge,
@@ -114,7 +114,7 @@ async def grade(
         judge = provider.open(settings.model)
         opened.push_async_callback(judge.aclose)
         log = opened.enter_context(LogWriter(folder))
-        before, earlier = log.totals.start, EarlierInput.of(log)
+        before, resume = log.totals.start, Resume(log)
         check_same_shard(folder, before, details.get("shard"))
         check_same_judge(log, provider)
         provider.has_answered = log.totals.model is not None
@@ -157,20 +157,17 @@ async def grade(
         )
         if isinstance(cases, Sampler):
             cases = cases.cases(log, grading.all_recorded)
-        elif selection:
+        cases = resume.watch(cases)
+        if selection:
             cases = selection.cases(cases)
         stopped = await grading.grade(cases, counting) or why_partial
         if stopped is None:
-            own = whole = grading.cases_read
-            readable = grading.readable_cases
+            size = grading.cases_read
             if sampler:
-                own = whole = sampler.size
-                readable = sampler.size - sampler.unreadable
+                size = sampler.size
             elif selection:
-                whole = selection.input.cases
-            stopped = drop_absent_cases(
-                log, earlier, cases=own, readable_cases=readable, whole_cases=whole
-            )
+                size = selection.input.cases
+            stopped = resume.drop_absent_cases(size, has_every_case=size == grading.cases_read)
         for text in closing_notes() if stopped is None else ():
             log.add_note(text)
         whole_input = selection.input if selection else whole_input

@@ -15,6 +15,7 @@ from regrade.core.folder import Folder
 from regrade.core.result import Result
 from regrade.core.verdict import Verdict
 from regrade.decide.redecide import redecider
+from regrade.engine.same_judge import check_whose_answers
 from regrade.store.blocks import map_blocks
 from regrade.store.copies import ResultCopies
 from regrade.store.records import RunLink, Start
@@ -62,15 +63,15 @@ def rescore(run: Folder, suite: SuiteSource, *, out: Folder, advisory: bool = Fa
         The new run, the verdicts that changed, and the questions that have no answers.
 
     Raises:
-        RegradeError: The suite is wrong or changes [state], [checks] or [fields], or `out` holds
-            another run.
+        RegradeError: The suite is wrong, changes [state], [checks] or [fields], or changes to a
+            model or provider that did not give the answers. Or `out` holds another run.
 
     Example:
         print(regrade.rescore("runs/a", "suite.toml", out="runs/rescored").changes)
     """
     loaded, folder = load_suite(suite), Path(out)
     with open_run(run) as base:
-        notes = check_rescorable(base, loaded)
+        notes = check_rescorable(base, loaded) + check_whose_answers(base, loaded)
         with LogWriter(folder) as log:
             changes, unanswered = _rescore(base, loaded, log, notes, advisory=advisory)
     return Rescored(open_run(folder), changes, unanswered)
@@ -117,18 +118,6 @@ def _rescore(
 
     for note in notes:
         log.add_note(note)
-    named = loaded.suite.judge.model
-    if base.model and named not in (None, base.start.model, base.model):
-        log.add_note(
-            f"The suite names {named}, but these are answers of {base.model}."
-            " `regrade replay` asks another model."
-        )
-    asking = {"provider", "long_context", "min_label_mass"}
-    if loaded.suite.judge.model_dump(include=asking) != base.suite.judge.model_dump(include=asking):
-        log.add_note(
-            f"[judge] has changed, but these are the answers that {base.provider} gave before."
-            " `regrade run` asks again."
-        )
     if unanswered:
         log.add_note(f"{base.folder} has no answer for: {', '.join(unanswered)}.")
     seal = source.totals.seal

@@ -1,77 +1,159 @@
-"""What a resumed run does about cases that are no longer in its input."""
+"""What a resumed run does about cases that are no longer in its input.
 
-from typing import NamedTuple
+A case that did not pass may be edited, but it may not vanish. If it has an id of its own, the two
+are easy to tell apart. Any other gets a new id with each edit, so only counting rows can tell.
+"""
 
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+
+from regrade.core.canonical import digest
+from regrade.core.case import Case
 from regrade.core.cause import BAD_INPUT, CauseCode
+from regrade.core.generated_id import GENERATED_ID
+from regrade.core.result import Result
 from regrade.core.verdict import Verdict
+from regrade.store.input_history import InputHistory, InputRow
 from regrade.store.summary import worst_of
 from regrade.store.writer import LogWriter
 
-_NOT_A_CASE = BAD_INPUT - {CauseCode.INVALID_CASE}
+_NOT_A_CASE = BAD_INPUT - {CauseCode.INVALID_CASE, CauseCode.REPEATED_ID}
 """The codes of a row that is repaired by deleting it or by joining it to another."""
 
 
-class EarlierInput(NamedTuple):
-    """What a run held before it was resumed."""
+class Resume:
+    """Make it before grading begins, while the log is as the last start left it."""
 
-    cases: int
-    readable_cases: int
-    expected_cases: int
-    """The size of an input that grading began on and did not finish. Otherwise 0."""
-    whole_cases: int | None
-    """For a finished shard, the size of the input of all shards."""
+    def __init__(self, log: LogWriter) -> None:
+        self._log, self._resumed_at = log, log.chain.size
+        self._expected_cases = log.totals.expected_cases
+        self._was_finished = bool(log.totals.seal and log.totals.seal.finished)
+        repeats = map(log.result, log.index.results_with_error(CauseCode.REPEATED_ID))
+        self._repeated_rows = {result.content_sha256 for result in repeats}
+        self._originals: dict[str | None, str] = {}
+        """For each of those rows that is now read as a case, its id."""
 
-    @classmethod
-    def of(cls, log: LogWriter) -> "EarlierInput":
-        cases = log.index.count_cases()
-        readable = cases - log.index.count_unreadable_cases()
-        seal = log.totals.seal
-        whole = seal.input.cases if seal and seal.input else None
-        return cls(cases, readable, log.totals.expected_cases, whole)
+    def watch(self, cases: AsyncIterator[Case]) -> AsyncIterator[Case]:
+        """Return the same cases, and look among them for the rows that once repeated an id."""
+        return self._find_originals(cases) if self._repeated_rows else cases
+
+    def drop_absent_cases(self, size: int, *, has_every_case: bool) -> str | None:
+        """Remove them from the run. Returns the reason to stop instead, if that could hide a fault.
+
+        `size` counts the whole input. A shard or a sample does not have every case of it.
+        """
+        log = self._log
+        absent = log.index.absent() if log.was_resumed else []
+        if loss := self._loss(absent, size, has_every_case=has_every_case):
+            return (
+                f"{loss} Restore the input. To drop them on purpose, choose a new --out and add"
+                f" --reuse {log.path.parent}."
+            )
+        for case in absent:
+            log.remove(case)
+        if absent:
+            log.add_note(
+                f"{len(absent):,} earlier cases are no longer in the input, and are left out."
+            )
+        return None
+
+    async def _find_originals(self, cases: AsyncIterator[Case]) -> AsyncIterator[Case]:
+        async for case in cases:
+            is_a_repeat = case.problem and case.problem.code is CauseCode.REPEATED_ID
+            if not is_a_repeat and (content := digest(case.row)) in self._repeated_rows:
+                self._originals[content] = case.id
+            yield case
+
+    def _loss(self, absent: list[str], size: int, *, has_every_case: bool) -> str | None:
+        log = self._log
+        if size < self._expected_cases:
+            return _cut_short(self._expected_cases, size)
+        results = (worst_of(log.results_of(case)) for case in absent)
+        lost = [result for result in results if result.settled is not Verdict.PASS]
+        if not absent or (self._was_finished and not lost):
+            return None
+        history = InputHistory(log, self._resumed_at, absent, set(self._originals.values()))
+        if size < history.unfinished_size:
+            return _cut_short(history.unfinished_size, size)
+        if _count_readable(history.current) >= _count_readable(history.earlier):
+            lost = [result for result in lost if not self._is_no_case(result, history)]
+
+        shrinkages = _shrinkages(history, size, len(log.start.files), has_every_case=has_every_case)
+        for file, how in shrinkages:
+            if there := [result for result in lost if result.source.startswith(file)]:
+                return f"{how}, and has lost {_described(there)}."
+        # The input of a gate is one change, whose id is new with each commit.
+        if size > 1 and (vanished := self._vanished(lost, absent)):
+            return f"The input no longer has {_described(vanished)}."
+        return None
+
+    def _is_no_case(self, result: Result, history: InputHistory) -> bool:
+        """True for a row that could not be parsed, or an exact copy of a case that was graded."""
+        code = result.causes[0].code if result.causes else None
+        if code is CauseCode.REPEATED_ID:
+            original = self._originals.get(result.content_sha256)
+            return original is not None and original not in history.edited
+        return code in _NOT_A_CASE
+
+    def _vanished(self, lost: list[Result], absent: list[str]) -> list[Result]:
+        """Those with an id of their own, unless their evidence is still blocked under another."""
+        has_trials = bool(self._log.suite.fields.trial)
+        named = [result for result in lost if _has_a_lasting_id(result, has_trials=has_trials)]
+        if not named:
+            return []
+        gone = set(absent)
+        others = map(self._log.result, self._log.index.results_that_may_not_pass())
+        blocked = {
+            other.content_sha256
+            for other in others
+            if other.case not in gone and other.settled is not Verdict.PASS
+        }
+        return [result for result in named if result.content_sha256 not in blocked]
 
 
-def drop_absent_cases(
-    log: LogWriter, before: EarlierInput, *, cases: int, readable_cases: int, whole_cases: int
-) -> str | None:
-    """Remove them from the run. Returns the reason to stop instead, if that could hide a failure.
-
-    An input that is as large as before was edited: a case with no id gets a new one with each
-    edit. One that has shrunk may have been cut short, and must not turn the run into a pass.
-    """
-    advice = (
-        "Restore the input. To drop them on purpose, choose a new --out and add"
-        f" --reuse {log.path.parent}."
-    )
-    if whole_cases < before.expected_cases:
-        return (
-            f"The input has shrunk from {before.expected_cases:,} cases to {whole_cases:,} since"
-            f" this run began, so some may never have been graded. {advice}"
-        )
-    absent = log.index.absent() if log.was_resumed else []
-    # An edit can move a case to another shard, so a shard goes by the whole input.
-    is_a_shard = before.whole_cases is not None
-    then, now = (before.whole_cases, whole_cases) if before.whole_cases else (before.cases, cases)
-    fewer_readable = readable_cases < before.readable_cases
-    unit = "cases"
-    if now >= then and (not is_a_shard or log.index.count_unreadable_cases()):
-        then, now, unit = before.readable_cases, readable_cases, "readable cases"
-    if now < then and (lost := _not_passed(log, absent, with_broken_rows=fewer_readable)):
-        return (
-            f"The input has shrunk from {then:,} {unit} to {now:,}, and has lost"
-            f' {len(lost):,} that did not pass, such as "{lost[0]}". {advice}'
-        )
-    for case in absent:
-        log.remove(case)
-    if absent:
-        log.add_note(f"{len(absent):,} earlier cases are no longer in the input, and are left out.")
-    return None
+def _has_a_lasting_id(result: Result, *, has_trials: bool) -> bool:
+    """False if editing or repairing the row can change its id."""
+    if GENERATED_ID.fullmatch(result.case) or result.case.rstrip("+") == result.source:
+        return False
+    problem = result.measurement.problem
+    may_lack_its_trial = has_trials and problem and problem.code is CauseCode.INVALID_CASE
+    return not may_lack_its_trial
 
 
-def _not_passed(log: LogWriter, cases: list[str], *, with_broken_rows: bool) -> list[str]:
-    results = (worst_of(log.results_of(case)) for case in cases)
-    return [
-        result.case
-        for result in results
-        if result.settled is not Verdict.PASS
-        and (with_broken_rows or not any(cause.code in _NOT_A_CASE for cause in result.causes))
-    ]
+def _shrinkages(
+    history: InputHistory, size: int, files: int, *, has_every_case: bool
+) -> Iterator[tuple[str, str]]:
+    """Each way in which the input is smaller, with the file that it concerns or "" for all."""
+    if size < history.earlier_size:
+        yield "", _shrunk("The input", history.earlier_size, "cases", size)
+    if 0 < files < history.earlier_files:
+        yield "", _shrunk("The input", history.earlier_files, "files", files)
+    earlier, current = history.earlier, history.current
+    # An edit can move a case out of a shard or a sample, so their own counts say little.
+    if not has_every_case and all(row.is_readable for row in (*earlier, *current)):
+        return
+    if (now := _count_readable(current)) < (then := _count_readable(earlier)):
+        yield "", _shrunk("The input", then, "readable cases", now)
+    before, after = (Counter(row.file for row in rows) for rows in (earlier, current))
+    in_new_files = sum(count for file, count in after.items() if file not in before)
+    for file, then in before.items():
+        if after[file] + in_new_files < then:  # A new file may be this one under another name.
+            yield file, _shrunk(file or "The input", then, "cases", after[file])
+
+
+def _count_readable(rows: list[InputRow]) -> int:
+    return sum(row.is_readable for row in rows)
+
+
+def _shrunk(what: str, then: int, unit: str, now: int) -> str:
+    return f"{what} has shrunk from {then:,} {unit} to {now:,}"
+
+
+def _cut_short(then: int, now: int) -> str:
+    shrunk = _shrunk("The input", then, "cases", now)
+    return f"{shrunk} since this run began, so some may never have been graded."
+
+
+def _described(lost: list[Result]) -> str:
+    cases = "case" if len(lost) == 1 else "cases"
+    return f'{len(lost):,} {cases} that did not pass, such as "{lost[0].case}"'

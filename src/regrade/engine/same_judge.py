@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from regrade.core.errors import RegradeError
 from regrade.judge.provider import FUNCTION, Provider
-from regrade.judge.versions import is_jev
+from regrade.judge.versions import is_jev, is_same_model
 from regrade.store.reader import AuditLog
+from regrade.store.run import Run
+from regrade.suite.loading import LoadedSuite
 
 
 def by_judge(runs: Sequence[AuditLog], provider: Provider) -> tuple[list[AuditLog], list[AuditLog]]:
@@ -35,6 +37,35 @@ def notes_on_other_functions(runs: Sequence[AuditLog], provider: Provider) -> li
         for run in runs
         if run.totals.model and run.start.prompt != provider.prompt()
     ]
+
+
+def check_whose_answers(run: Run, loaded: LoadedSuite) -> list[str]:
+    """Refuse to rescore under a suite that changes to a judge which did not give the answers.
+
+    Returns notes on the differences that are allowed. One is a run that was itself made with
+    another model than its suite's, as a replay is.
+    """
+    old, new, notes = run.suite.judge, loaded.suite.judge, []
+    named, difference = new.answers_as or new.model, None
+    if run.model and named not in (None, run.start.model) and not is_same_model(named, run.model):
+        says = f"names {named}, but these are answers of {run.model}."
+        notes.append(f"The suite {says} `regrade replay` asks another model.")
+        if named != (old.answers_as or old.model):
+            difference = says
+    if run.model and new.provider not in (old.provider, run.provider):
+        difference = f'names the provider "{new.provider}", but "{run.provider}" gave the answers.'
+    if difference:
+        raise RegradeError(
+            f"{loaded.place}: [judge] {difference} To try its policy on them, leave [judge] as it"
+            " was. To ask the new judge, use `regrade run` or `regrade replay`."
+        )
+    asking = {"provider", "long_context", "min_label_mass"}
+    if new.model_dump(include=asking) != old.model_dump(include=asking):
+        notes.append(
+            f"[judge] has changed, but these are the answers that {run.provider} gave before."
+            " `regrade run` asks again."
+        )
+    return notes
 
 
 def _is_same_judge(run: AuditLog, provider: Provider) -> bool:

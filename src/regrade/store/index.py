@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from regrade.core.cause import LOST, UNREADABLE, Cause
+from regrade.core.cause import LOST, UNREADABLE, Cause, CauseCode
 from regrade.core.request import Remedy
 from regrade.core.verdict import SEVERITY
 from regrade.store import cache, format_1
@@ -219,12 +219,13 @@ class Index:
         count: int = self._column("SELECT count(DISTINCT id) FROM results")[0]
         return count
 
-    def count_unreadable_cases(self) -> int:
-        errors = self.query(
-            "SELECT error, count(DISTINCT id) FROM results WHERE error IS NOT NULL GROUP BY error"
-        )
-        return sum(
-            n for error, n in errors if msgspec.json.decode(error, type=Cause).code in UNREADABLE
+    def results_with_error(self, code: CauseCode) -> list[int]:
+        errors = self.query("SELECT offset, error FROM results WHERE error IS NOT NULL")
+        return [at for at, error in errors if msgspec.json.decode(error, type=Cause).code is code]
+
+    def results_that_may_not_pass(self) -> list[int]:
+        return self._column(
+            "SELECT offset FROM results WHERE severity > 0 OR id IN (SELECT id FROM labels)"
         )
 
     def finished(self, case: str, fingerprint: str) -> list[tuple[int, int, int]]:

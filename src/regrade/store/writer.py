@@ -18,6 +18,7 @@ from regrade.core.request import Failure, Reply, Request
 from regrade.core.result import Result, StoredReply
 from regrade.core.verdict import Verdict
 from regrade.core.version import VERSION
+from regrade.decide.releases import under_another_suite
 from regrade.store import cache
 from regrade.store.chain import ChainWriter, now, write_failure
 from regrade.store.copies import ResultCopy, copied_reply_record, result_record
@@ -252,7 +253,7 @@ class LogWriter(AuditLog):
         """Copy the label events that this run lacks: those of the same id, unless given."""
         if theirs := events or source.label_events(case, content_sha256):
             ours = self.label_events(case, content_sha256)
-            for event in theirs:
+            for event in (under_another_suite(each, source.suite, self.suite) for each in theirs):
                 if event not in ours:
                     self.add_label(case, content_sha256, event, source.run.id)
 

@@ -1,0 +1,78 @@
+"""What a run's input held before a resume and holds now, as far as its log tells."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from functools import lru_cache
+from typing import NamedTuple
+
+from regrade.core.cause import UNREADABLE
+from regrade.store.chain import read_records
+from regrade.store.records import RemovedRecord, ResultRecord, Seal, Start
+from regrade.store.writer import LogWriter
+
+_PLACE_IN_A_FILE = re.compile(r"(:\d+)?( \([^()]*\))*$|^item \d+$")
+
+
+class InputRow(NamedTuple):
+    file: str
+    """Empty for a case that was given in Python."""
+    is_readable: bool
+
+
+class InputHistory:
+    """Reads the whole log. The earlier input is the last one that was graded to its end.
+
+    So the answer is the same however often the resume is stopped and started again.
+    """
+
+    def __init__(
+        self, log: LogWriter, resumed_at: int, absent: Collection[str], follow: Collection[str]
+    ) -> None:
+        """`resumed_at` is the log's size before this resume. `follow` chooses ids for `edited`."""
+        self.earlier_size = 0
+        """The cases of the whole earlier input, or as many as are known to have been in it."""
+        self.earlier_files = 0
+        """How many files it came from. A pipe counts as none."""
+        self.unfinished_size = 0
+        """How far into their input the starts got that have been stopped or killed since."""
+        self._earlier: dict[int, InputRow] = {}
+        self._current: dict[str, tuple[int, InputRow]] = {}
+        self._row = lru_cache(maxsize=None)(InputRow)
+        fingerprints = defaultdict[str, set[str | None]](set)
+        start, seal = None, None
+        log.chain.flush()
+        for offset, record, _ in read_records(log.path):
+            if isinstance(record, ResultRecord):
+                self._add(record, is_earlier=offset < resumed_at)
+                if record.case in follow:
+                    fingerprints[record.case].add(record.fingerprint)
+            elif isinstance(record, RemovedRecord):
+                self._current.pop(record.case, None)
+            elif isinstance(record, Seal):
+                seal = seal if seal and seal.finished else record
+            elif isinstance(record, Start):
+                if start and seal and seal.finished:
+                    self._begin_from(start, seal)
+                elif start:
+                    self.earlier_files = max(self.earlier_files, len(start.files))
+                start, seal = record, None
+        for case in absent:
+            del self._current[case]
+        self.earlier = list(self._earlier.values())
+        self.current = [row for _, row in self._current.values()]
+        self.edited = {case for case, seen in fingerprints.items() if len(seen) > 1}
+        """The followed ids that have had more than one content."""
+
+    def _add(self, result: ResultRecord, *, is_earlier: bool) -> None:
+        is_unreadable = result.problem or (result.causes and result.causes[0].code in UNREADABLE)
+        row = self._row(_PLACE_IN_A_FILE.sub("", result.source), not is_unreadable)
+        self._current[result.case] = result.position, row
+        if is_earlier:
+            self._earlier.setdefault(result.position, row)
+            self.unfinished_size = max(self.unfinished_size, result.position + 1)
+
+    def _begin_from(self, start: Start, seal: Seal) -> None:
+        self._earlier = dict(self._current.values())
+        self.earlier_size = seal.input.cases if seal.input else len(self._earlier)
+        self.earlier_files, self.unfinished_size = len(start.files), 0

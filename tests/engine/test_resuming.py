@@ -1,0 +1,118 @@
+"""A case that did not pass may be edited before a resume, but it may not vanish."""
+
+import pytest
+from samples import cases, suite, write_cases
+
+import regrade
+
+
+@pytest.fixture(autouse=True)
+def _bad_states_fail(judge, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    judge.answer = lambda asked: 0.1 if "bad" in str(asked.state) else 0.95
+
+
+def unnamed(*states):
+    return [{"state": state} for state in states]
+
+
+def named(*states):
+    return [{"id": state, "state": state} for state in states]
+
+
+def files(**rows):
+    return [write_cases(f"{name}.jsonl", each) for name, each in rows.items()]
+
+
+def statuses(grade, *inputs, **options):
+    return [grade(each, **options).summary.exit_status for each in inputs]
+
+
+@pytest.mark.parametrize("rows", [named, unnamed])
+@pytest.mark.parametrize("options", [{}, {"shard": "1/1"}])
+def test_a_file_that_grows_does_not_make_up_for_one_that_vanished(grade, rows, options):
+    assert statuses(grade, files(a=rows("p"), b=rows("bad")), **options) == [1]
+    grown = files(a=rows("p", "q", "r"))
+    assert statuses(grade, grown, grown, **options) == [4, 4]
+
+
+@pytest.mark.parametrize("rows", [named, unnamed])
+def test_a_file_that_grows_does_not_make_up_for_one_that_was_cut(grade, rows):
+    grade(files(a=rows("p"), b=rows("q", "bad")))
+    stopped = grade(files(a=rows("p", "r"), b=rows("q"))).summary.stopped
+    assert "b.jsonl has shrunk from 2 cases to 1" in stopped
+    assert statuses(grade, files(a=rows("p"), b=rows("q", "bad"))) == [1]
+
+
+def test_a_new_case_does_not_make_up_for_a_failure_with_an_id(grade):
+    grade(named("p", "bad"))
+    for _ in range(2):
+        summary = grade(named("p", "q")).summary
+        assert summary.exit_status == 4
+        assert 'no longer has 1 case that did not pass, such as "bad"' in summary.stopped
+    assert statuses(grade, named("p", "q"), out="new", reuse="run") == [0]
+
+
+def test_a_resume_may_drop_passes_and_edit_a_failure(grade):
+    fixed = [*named("q"), {"id": "bad", "state": "fixed"}]
+    assert statuses(grade, named("p", "q", "bad"), fixed) == [1, 0]
+
+
+def test_a_failure_may_get_another_id_and_then_be_fixed(grade):
+    renamed, fixed = ([*named("p"), {"id": "new", "state": state}] for state in ("bad", "fixed"))
+    assert statuses(grade, named("p", "bad"), renamed, fixed) == [1, 1, 0]
+
+
+def test_the_only_case_of_a_gate_may_be_replaced_by_the_next_commit(grade):
+    assert statuses(grade, named("bad"), named("fixed")) == [1, 0]
+
+
+@pytest.mark.parametrize("name", ["b", "renamed"])
+def test_a_failure_with_no_id_may_be_edited_and_moved_in_its_file(grade, name):
+    grade(files(a=unnamed("p", "q"), b=unnamed("r", "bad")))
+    assert statuses(grade, files(a=unnamed("p", "q"), **{name: unnamed("fixed", "r")})) == [0]
+
+
+def test_an_edit_survives_a_resume_that_is_stopped(judge, grade):
+    grade(unnamed("bad 1", "bad 2", "p"))
+    edited = unnamed("fixed 1", "fixed 2", "p")
+    judge.fail_next(None, "401")
+    assert statuses(grade, edited, edited, concurrency=1) == [4, 0]
+
+
+def test_an_edit_may_move_a_case_to_another_shard(grade):
+    for word, status in [("bad", 1), ("fixed", 0)]:
+        rows = unnamed(*(f"{word} {n}" for n in range(12)))
+        shards = [grade(rows, out=f"s{n}", shard=f"{n}/3") for n in (1, 2, 3)]
+        assert regrade.merge(*shards, out=word).summary.exit_status == status
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "repaired", "status"),
+    [
+        ("good", "good", ["good"], 0),
+        ("good", "bad", ["good"], 4),
+        ("bad", "good", ["good"], 4),
+        ("good", "other", ["good", "other"], 0),
+    ],
+)
+def test_a_row_that_repeats_an_id_may_go_only_if_it_is_a_copy(
+    grade, first, second, repaired, status
+):
+    twice = [*named("p"), {"id": "0", "state": first}, {"id": "0", "state": second}]
+    once = [*named("p"), *({"id": str(n), "state": state} for n, state in enumerate(repaired))]
+    assert statuses(grade, twice, once, once) == [4, status, status]
+
+
+def test_a_row_that_lacked_its_trial_may_be_given_one(grade):
+    rows = [{"id": "t", "epoch": 1, "state": "p"}, {"id": "t", "state": "q"}]
+    repaired = [rows[0], rows[1] | {"epoch": 2}]
+    assert statuses(grade, rows, repaired, tables=suite(fields={"trial": "epoch"})) == [4, 0]
+
+
+def test_a_killed_stream_cannot_be_finished_on_fewer_cases_than_it_graded(grade):
+    log = grade(iter(cases(30))).folder / "audit.jsonl"
+    lines = log.read_bytes().splitlines(keepends=True)
+    last = max(n for n, line in enumerate(lines) if b'"kind":"result"' in line)
+    log.write_bytes(b"".join(lines[: last + 1]))
+    assert statuses(grade, iter(cases(3)), iter(cases(3)), iter(cases(30))) == [4, 4, 0]
