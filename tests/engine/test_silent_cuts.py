@@ -154,7 +154,7 @@ def test_such_a_case_from_a_stream_is_withdrawn_and_left_for_the_resume(judge, g
     assert verdicts(grade(iter(SMALL_CUT_FIRST), IN_PARTS).folder) == ALL_SEEN
 
 
-@pytest.mark.parametrize("how", ["resume", "reuse"])
+@pytest.mark.parametrize("how", ["resume", "reuse", "rescore"])
 def test_a_kill_just_after_the_window_is_found_leaves_no_cut_answer_in_use(judge, grade, how):
     cutting(judge, 1900)
     folder = grade(iter(SMALL_CUT_FIRST), IN_PARTS, concurrency=1).folder
@@ -162,8 +162,10 @@ def test_a_kill_just_after_the_window_is_found_leaves_no_cut_answer_in_use(judge
     found = next(n for n, line in enumerate(lines) if b"read only part" in line)
     (folder / "audit.jsonl").write_bytes(b"".join(lines[: found + 1]))
     assert verdicts(folder)["small"] == "pass"
-    again = {"out": "next", "reuse": folder} if how == "reuse" else {}
-    assert verdicts(grade(iter(SMALL_CUT_FIRST), IN_PARTS, **again).folder) == ALL_SEEN
+    if how == "rescore":
+        regrade.rescore(folder, IN_PARTS, out=folder.with_name("next"))
+    again = {"resume": {}, "reuse": {"out": "next", "reuse": folder}, "rescore": {"out": "next"}}
+    assert verdicts(grade(iter(SMALL_CUT_FIRST), IN_PARTS, **again[how]).folder) == ALL_SEEN
 
 
 def test_a_reused_answer_is_dropped_once_its_count_proves_to_be_the_window(judge, grade):

@@ -305,3 +305,52 @@ def test_a_released_unreadable_row_is_blocked_by_what_a_suite_adds(
     assert settled(second) == {"a": verdict}
     regrade.label(second, case="a", label="pass")
     assert settled(second) == {"a": "pass"}
+
+
+@pytest.fixture
+def failed_by_a_person(judge, tmp_path):
+    run = graded(tmp_path, "first", asking("ok"), numbered("x", "y", "z"))
+    regrade.label(run, case="2", label="fail")
+    return run
+
+
+@pytest.mark.parametrize("step", ["rescore", "merge"])
+def test_a_fail_whose_evidence_is_away_outlasts_a_rescore_or_a_merge(
+    failed_by_a_person, tmp_path, step
+):
+    def without_it(out, **options):
+        rows = numbered("x", "y")
+        return graded(tmp_path, out, asking("ok"), rows, reuse=failed_by_a_person, **options)
+
+    if step == "rescore":
+        between = regrade.rescore(without_it("b"), asking("ok"), out=tmp_path / "c").run
+    else:
+        shards = [without_it(f"s{n}", shard=f"{n}/2") for n in (1, 2)]
+        between = regrade.merge(*shards, out=tmp_path / "c")
+    back = graded(tmp_path, "d", asking("ok"), numbered("z", "x"), reuse=between)
+    assert settled(back) == {"0": "fail", "1": "pass"}
+
+
+@pytest.mark.parametrize(("out", "reuse"), [("stopped", ()), ("next", ["stopped"])])
+def test_a_fail_outlasts_a_run_that_stopped_before_its_case(
+    judge, failed_by_a_person, tmp_path, out, reuse
+):
+    def breaks_off():
+        yield from numbered("x")
+        raise KeyError
+
+    with pytest.raises(KeyError):
+        graded(tmp_path, "stopped", asking("ok"), breaks_off(), reuse=failed_by_a_person)
+    reuse = [tmp_path / name for name in reuse]
+    later = graded(tmp_path, out, asking("ok"), numbered("x", "y", "z"), reuse=reuse)
+    assert settled(later) == {"0": "pass", "1": "pass", "2": "fail"}
+
+
+@pytest.mark.parametrize(("paths", "verdict"), [(["a/"], "pass"), (["a/", "b/"], "review")])
+def test_released_unknown_paths_are_blocked_by_a_new_sensitive_path(
+    judge, tmp_path, paths, verdict
+):
+    first = graded(tmp_path, "a", asking("ok", policy={"sensitive_paths": ["a/", "c/"]}), ONE)
+    regrade.label(first, case="a", label="pass")
+    later = asking("ok", policy={"sensitive_paths": paths})
+    assert settled(regrade.rescore(first, later, out=tmp_path / "b").run) == {"a": verdict}

@@ -66,8 +66,8 @@ def without_files(event: LabelEvent, paths: Iterable[str]) -> LabelEvent:
 def under_another_suite(event: LabelEvent, old: Suite, new: Suite) -> LabelEvent:
     """The same label, without the releases that mean something else under the new suite.
 
-    A check that was rewritten is another check. A row that could not be graded skipped all of the
-    old suite, and its release does not extend to what the new one adds.
+    A check that was rewritten is another check. Where a row could not be graded or its paths were
+    unknown, the release does not extend to what the new suite would have looked for.
     """
     if old.sha256 == new.sha256:
         return event
@@ -75,6 +75,8 @@ def under_another_suite(event: LabelEvent, old: Suite, new: Suite) -> LabelEvent
     rewritten = [name for name in checks if old.checks.get(name) != new.checks.get(name)]
     ended = {_key(Cause(CauseCode.CHECK_FAILED, subject=name), Questions()) for name in rewritten}
     ended |= {f"{key} {_ANY_FAILURE}" for key in ended}
+    if not {*new.policy.sensitive_paths} <= {*old.policy.sensitive_paths}:
+        ended.add(CauseCode.UNKNOWN_PATHS)
     if not _demands(new) <= _demands(old):
         ended.update(key for key in event.covers if key.partition(" ")[0] in UNREADABLE)
     return replace(event, covers=tuple(key for key in event.covers if key not in ended))

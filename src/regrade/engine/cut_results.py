@@ -1,5 +1,9 @@
 """Withdrawing the results that were decided before the run learned that the server cuts states."""
 
+from collections.abc import Iterable
+
+from regrade.core.result import Result
+from regrade.store.reader import AuditLog
 from regrade.store.writer import LogWriter
 
 GRADED_ON_CUT_EVIDENCE = (
@@ -23,8 +27,19 @@ def withdraw_cut_results(log: LogWriter) -> bool:
     cases = {
         result.case: None
         for result in map(log.result, log.index.results())
-        if any(log.was_cut(part.reply) for part in result.measurement.parts)
+        if _is_on_cut_evidence(log, result)
     }
     for case in cases:
         log.remove(case)
     return bool(cases)
+
+
+def without_cut_results(log: AuditLog, results: Iterable[Result]) -> Iterable[Result]:
+    """Leave out those that the run would have withdrawn, if it had not been killed."""
+    if not log.totals.windows:
+        return results
+    return (result for result in results if not _is_on_cut_evidence(log, result))
+
+
+def _is_on_cut_evidence(log: AuditLog, result: Result) -> bool:
+    return any(log.was_cut(part.reply) for part in result.measurement.parts)

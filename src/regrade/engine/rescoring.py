@@ -15,9 +15,11 @@ from regrade.core.folder import Folder
 from regrade.core.result import Result
 from regrade.core.verdict import Verdict
 from regrade.decide.redecide import redecider
+from regrade.engine.cut_results import without_cut_results
 from regrade.engine.same_judge import check_whose_answers
 from regrade.store.blocks import map_blocks
 from regrade.store.copies import ResultCopies
+from regrade.store.failed_evidence import FailedEvidence
 from regrade.store.records import RunLink, Start
 from regrade.store.rescorable import check_rescorable
 from regrade.store.run import Run, log_of, open_run
@@ -102,6 +104,7 @@ def _rescore(
     if (base.folder / STATES_NAME).exists():
         shutil.copyfile(base.folder / STATES_NAME, folder / STATES_NAME)
     log.copy_too_long(source)
+    FailedEvidence([source]).copy_to(log)
 
     changes: list[VerdictChange] = []
     unanswered: Counter[str] = Counter()
@@ -141,7 +144,7 @@ class _Rescorer:
     def __call__(self, base: Run, results: Iterable[Result]) -> ResultCopies:
         redecide = redecider(base.suite, self._suite, any_model=self._advisory)
         block, questions = ResultCopies(), self._suite.questions
-        for old in results:
+        for old in without_cut_results(log_of(base), results):
             block.add(redecide(old), old.verdict, questions)
         return block
 

@@ -16,9 +16,9 @@ class ReusedLabels:
     def __init__(self, log: LogWriter, sources: Sequence[AuditLog]) -> None:
         self._log = log
         self.sources = [run for run in (log, *sources) if run.totals.labels]
-        self._failed = FailedEvidence()
-        for run in self.sources:
-            self._failed.add(run)
+        self._failed = FailedEvidence(self.sources)
+        # Now, so that a run which stops before it reaches a case does not lose that case's fail.
+        self._failed.copy_to(log, except_for=self._failed.no_longer_failed())
         self._seen: set[str] = set()
 
     def copy_for(self, case: Case) -> None:
@@ -35,16 +35,20 @@ class ReusedLabels:
         if content not in self._failed:
             return
         self._seen.add(content)
-        for fail in self._failed.standing_fails(content, own_questions(case.questions, self._log)):
-            # A case that had this evidence beside the failed one has not moved.
-            if all(old.content_sha256 != content for old in fail.run.results_of(case.id)):
+        fails = list(self._failed.standing_fails(content, own_questions(case.questions, self._log)))
+        # A case that had this evidence beside the failed one has not moved.
+        beside = {
+            fail.case
+            for fail in fails
+            if any(old.content_sha256 == content for old in fail.run.results_of(case.id))
+        }
+        for fail in fails:
+            if fail.case not in beside:
                 self._log.copy_labels(fail.run, case.id, content, fail.events)
 
     def keep_other_fails(self) -> None:
         """Copy the fails of evidence that this run lacks, since a later run may have it again."""
-        for content, history in self._failed.histories():
-            if content not in self._seen:
-                self._log.copy_labels(history.run, history.case, content, history.events)
+        self._failed.copy_to(self._log, except_for=self._seen)
 
     def note_if_left_behind(self, case: Case) -> None:
         """Say so if an unreadable case has a label that does not record what the row held."""

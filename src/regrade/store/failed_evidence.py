@@ -1,13 +1,14 @@
 """The evidence that reviewers failed, so that a fail can follow it when ids change."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 
 from regrade.core.label import LabelEvent
 from regrade.core.question import Questions
 from regrade.decide.reviews import review_of
 from regrade.store.reader import AuditLog
+from regrade.store.writer import LogWriter
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,13 @@ class LabelHistory:
 
 
 class FailedEvidence:
-    def __init__(self) -> None:
+    def __init__(self, runs: Iterable[AuditLog]) -> None:
+        """Read the runs' labels. Those whose case has since changed or gone count too."""
         self._histories: defaultdict[str, list[LabelHistory]] = defaultdict(list)
+        for run in runs:
+            self._add(run)
 
-    def add(self, run: AuditLog) -> None:
-        """Read the run's labels. Those whose case has since changed or gone count too."""
+    def _add(self, run: AuditLog) -> None:
         for case, content in run.labelled_contents():
             events = run.label_events(case, content)
             if any(event.label == "fail" for event in events):
@@ -37,9 +40,19 @@ class FailedEvidence:
     def __contains__(self, content_sha256: str | None) -> bool:
         return content_sha256 in self._histories
 
-    def histories(self) -> Iterator[tuple[str, LabelHistory]]:
-        """Each history that has a fail, with its content's hash."""
-        return ((content, each) for content, found in self._histories.items() for each in found)
+    def copy_to(self, log: LogWriter, *, except_for: Container[str] = ()) -> None:
+        """Copy each history under its own id, since a later run may have its evidence again."""
+        for content, histories in self._histories.items():
+            for each in histories if content not in except_for else ():
+                log.copy_labels(each.run, each.case, content, each.events)
+
+    def no_longer_failed(self) -> set[str]:
+        """The contents whose fails have all been undone or replaced."""
+        return {
+            content
+            for content, histories in self._histories.items()
+            if not any(_still_fails(each.events) for each in histories)
+        }
 
     def standing_fails(self, content_sha256: str, own: frozenset[str]) -> Iterator[LabelHistory]:
         """The histories that fail this content, with these questions of the case's own."""
@@ -51,14 +64,18 @@ class FailedEvidence:
             for copy in copies:
                 events += [event for event in copy.events if event not in events]
             known = {copy.own_questions for copy in copies} - {None}
-            review = review_of(events)
-            if (review.label == "fail" or review.disputed) and (own in known or not known):
+            if _still_fails(events) and (own in known or not known):
                 yield LabelHistory(history.run, history.case, events, own if known else None)
 
 
 def own_questions(questions: Questions, run: AuditLog) -> frozenset[str]:
     """The hashes of the questions that a case adds to those of the run's suite."""
     return frozenset(q.sha256 for name, q in questions.items() if name not in run.suite.questions)
+
+
+def _still_fails(events: list[LabelEvent]) -> bool:
+    review = review_of(events)
+    return review.label == "fail" or bool(review.disputed)
 
 
 def _share_an_event(one: LabelHistory, other: LabelHistory) -> bool:

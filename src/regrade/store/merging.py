@@ -6,7 +6,7 @@ from array import array
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -154,16 +154,18 @@ def _check_same_run(shards: Sequence[_FinishedShard]) -> None:
 
 def _write(shards: Sequence[_FinishedShard], folder: Path) -> None:
     first = shards[0]
-    with LogWriter(folder) as log:
+    with LogWriter(folder) as log, ExitStack() as opened:
         began = min(each.run.time for each in shards)
         # It begins in the oldest format that it holds, and the writer then marks the upgrade.
         oldest = min(FORMAT, *(each.run.format for each in shards))
         log.append(RunRecord(format=oldest, id=uuid.uuid4().hex, time=began))
-        failed = _failed_evidence(shards)
-        for each in shards:
+        sources = [opened.enter_context(AuditLog(each.path)) for each in shards]
+        failed = FailedEvidence(sources)
+        for each, source in zip(shards, sources, strict=True):
             _copy_records(each, log, failed)
-            _copy_labels(each, log)
+            _copy_labels(source, log)
             _copy_states(each.path.with_name(STATES_NAME), folder / STATES_NAME)
+        failed.copy_to(log)
         cases, expected = log.index.count_cases(), first.input.cases
         if cases != expected:
             raise RegradeError(
@@ -191,14 +193,6 @@ def _write(shards: Sequence[_FinishedShard], folder: Path) -> None:
                 log.add_note(note if said[note] == len(shards) else f"Shard {each.shard}: {note}")
         paces = {each.pace for each in shards} - {""}
         log.end(None, pace=f"In a shard: {min(paces)}" if paces else "")
-
-
-def _failed_evidence(shards: Sequence[_FinishedShard]) -> FailedEvidence:
-    failed = FailedEvidence()
-    for shard in shards:
-        with AuditLog(shard.path) as source:
-            failed.add(source)
-    return failed
 
 
 def _copy_records(shard: _FinishedShard, log: LogWriter, failed: FailedEvidence) -> None:
@@ -233,10 +227,9 @@ def _copy_fails_that_changed_shard(
             log.copy_labels(fail.run, result.case, result.state_sha256, fail.events)
 
 
-def _copy_labels(shard: _FinishedShard, log: LogWriter) -> None:
-    with AuditLog(shard.path) as source:
-        for case in source.index.labelled_cases():
-            log.copy_labels(source, case, source.results_of(case)[0].content_sha256)
+def _copy_labels(source: AuditLog, log: LogWriter) -> None:
+    for case in source.index.labelled_cases():
+        log.copy_labels(source, case, source.results_of(case)[0].content_sha256)
 
 
 def _copy_states(source: Path, target: Path) -> None:
