@@ -1,10 +1,12 @@
 import gzip
 import os
+import random
 import subprocess
 
 import pytest
 
 from regrade.authoring.change import change
+from regrade.authoring.decoding import diff_as_text
 from regrade.core.changed_files import read_diff
 from regrade.core.errors import RegradeError
 
@@ -242,7 +244,8 @@ def test_a_spec_whose_criteria_cannot_be_found_is_refused(folder, spec):
     with pytest.raises(RegradeError, match="none can be found"):
         change(diff="x.diff", spec="spec.md", repo=folder)
     (folder / "spec.md").write_text("Users can log in.\n")
-    assert "questions" not in change(diff="x.diff", spec="spec.md", repo=folder)
+    [whole] = change(diff="x.diff", spec="spec.md", repo=folder)["questions"].values()
+    assert whole["instructions"] == "The diff does all that the spec asks for."
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
@@ -254,9 +257,36 @@ def test_wide_text_in_any_script_reaches_the_judge(commit, tmp_path, encoding, l
     for last in ("", line[::-1]):  # A new file, and then an edit far from its byte order mark.
         text = "\ufeff" + f"{line}\n" * 9 + f"{last}\n"
         commit("Add", {"a.strings": text.encode(encoding).decode("latin-1")})
-        for diff in through_git_and_a_file(tmp_path):
-            assert (last or line) in diff.replace("\n+", "")
-            assert read_diff(diff).unread == ()
+        from_git, from_a_file = through_git_and_a_file(tmp_path)
+        assert (last or line) in from_git.replace("\n+", "")
+        assert read_diff(from_git).unread == ()
+        # A hunk alone may not show its byte order.
+        is_read = (last or line) in from_a_file.replace("\n+", "")
+        assert is_read or (last and read_diff(from_a_file).unread)
+
+
+def test_a_wide_hunk_is_read_in_its_own_letters_or_not_at_all():
+    rng, read = random.Random(0), 0
+    for _ in range(int(os.environ.get("REGRADE_FUZZ", "300"))):
+        letters = rng.choice(["", "\xe9", "\u2014", "Привет", "设置上", "안녕", "\ue000", "\u0a95"])
+        letters += rng.choice(["", "abc =", "abcdefgh =" * 4]) if letters else "abc ="
+        lines = ["".join(rng.choices(letters, k=rng.randint(1, 20))) for _ in range(9)]
+        data = ("\ufeff" + "\n".join(lines)).encode(rng.choice(["utf-16-le", "utf-16-be"]))
+        shown = data.decode(errors="surrogateescape").split("\n")[2 : rng.randint(3, 8)]
+        hunk = f"@@ -2,0 +3,{len(shown)} @@\n" + "".join(f"+{line}\n" for line in shown)
+        diff = diff_as_text(f"--- a/x\n+++ b/x\n{hunk}")
+        if "\0" in hunk and not read_diff(diff).unread:
+            read += 1
+            text = diff.partition(" @@\n")[2].replace("\n", "").replace("+", "")
+            assert text in "".join(lines)
+    assert read > 50
+
+
+def test_an_edit_to_the_text_tail_of_a_binary_file_is_unread(commit):
+    start = bytes(range(256)).decode("latin-1") + "\n" + "text\n" * 9
+    commit("Add", {"tool": f"{start}one\n"})
+    commit("Edit", {"tool": f"{start}two\n"})
+    assert read_diff(change("HEAD")["state"]["diff"]).unread == ("tool",)
 
 
 @pytest.mark.parametrize(

@@ -121,3 +121,28 @@ def test_an_item_with_a_list_under_it_may_be_a_title():
 def test_a_passing_mention_is_not_a_title():
     intro = "We agreed on the acceptance criteria.\n\nHard.\n\n- Write acceptance criteria up\n"
     assert criteria_in(f"{intro}\n<!-- Acceptance criteria: -->\n## Done when\n- One\n") == ["One"]
+
+
+@pytest.mark.parametrize(
+    ("rest", "more"),
+    [
+        ("## Requirements\n- Add a log\n", ["Add a log"]),
+        ("## Notes\nTokens must not be logged.\n", ["Notes: Tokens must not be logged."]),
+        (
+            "## Storage\nTokens are hashed.\n",
+            ['Nothing in the diff goes against the section "Storage" of the spec.'],
+        ),
+        ("## Notes\nAsk in the channel.\n", []),
+        (
+            "## Background\nToday users must log in twice.\n\n## Out of scope\n- It should sync\n",
+            [],
+        ),
+    ],
+)
+def test_what_other_sections_ask_for_is_not_dropped(rest, more):
+    spec = f"# Login\n\nSome words.\n\n## Acceptance criteria\n- It works\n\n{rest}"
+    assert criteria_in(spec) == ["It works", *more]
+
+
+def test_a_check_box_that_says_must_is_asked_once():
+    assert criteria_in("# Login\n\n- [ ] It must work\n") == ["Login: It must work"]

@@ -29,7 +29,11 @@ def check(tmp_path):
         suite(PASSED + SKIPPED, 'errors="0" failures="0.0"'),
         suite(PASSED + NOT_RUN.format("SKIP_RETURN_CODE=77")),
         suite(PASSED + '<testcase name="b" status="notrun" result="suppressed"/>'),
-        suite(PASSED, 'tests="6"'),  # pytest counts subtests, and does not list those that pass.
+        suite(PASSED, 'name="pytest" tests="6"'),  # It does not list subtests that pass.
+        suite(PASSED, 'hostname="tbd" tests="6"'),  # Catch2 counts assertions.
+        suite('<testcase name="a"><flakyFailure/></testcase>', 'tests="2"'),
+        suite(PASSED, 'tests="3" skipped="2"'),
+        suite(suite(PASSED, 'tests="1"') + PASSED, 'tests="3"'),
         suite('<testcase name="a"><flakyFailure/><system-out/></testcase>'),
         suite('<testcase name="a" status="run" result="completed"/>'),
         suite('<properties><property name="x"/></properties><testcase name="a" status="PASSED"/>'),
@@ -46,6 +50,9 @@ def test_a_report_of_passed_tests_holds(check, xml):
 @pytest.mark.parametrize(
     "xml",
     [
+        suite(PASSED, 'tests="9"'),
+        suite(PASSED + SKIPPED, 'tests="3" skipped="1"'),
+        f"<testsuites>{suite(PASSED) + suite(PASSED, 'tests=' + repr('9'))}</testsuites>",
         suite('<testcase time="0.000"/>', 'tests="0"'),
         suite(PASSED + '<testcase time="0.000"/>', 'tests="1"'),
         *(suite(f'<testcase name="a" status="{word}"/>') for word in ("error", "timeout", "odd")),

@@ -135,7 +135,7 @@ def test_a_notice_of_diff_is_read_in_any_language(notice):
         changed = changed_files({"diff": diff}, None)
         assert "k/x.key" in changed.paths
         assert changed.unread == ("v2/k/x.key",)
-    assert changed_files({"diff": f"Fix the sum.\n\n{shown}"}, None)[1:] == (True, ())
+    assert changed_files({"diff": f"Fix the sum.\n\n{shown}"}, None).unread == ()
 
 
 def test_an_unread_hunk_with_no_header_takes_the_listed_paths():
@@ -273,3 +273,55 @@ def test_a_file_whose_diff_is_missing_is_not_hidden_by_the_others():
         "secrets/k",
     )
     assert not changed_files({"diff": [git("a"), None]}, None).known
+
+
+@pytest.mark.parametrize(
+    "start",
+    ["[output truncated]", "(die ersten 14 fehlen)", "...", "\\ 3 files skipped", "+rest\n of it"],
+)
+def test_unknown_text_before_a_diff_makes_its_paths_unknown(start):
+    assert not changed_files({"diff": f"{start}\n{git('a')}"}, None).known
+
+
+def test_a_notice_of_a_cut_at_the_start_holds_the_change_in_any_field():
+    text = f"[first 3 files omitted]\n{git('a')}"
+    for state in (text, {"diff": text}, {"change": text}):
+        assert changed_files(state, None).unread == (UNNAMED_FILE,)
+    assert changed_files({"trace": text}, None).unread == ()
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "\n```diff\n",
+        stat("a") + " create mode 100644 a\n\n",
+        "1\t1\ta\n\n",
+        f"{'a' * 40}\n",
+        f"commit {'a' * 40}\nAuthor: reviewer-a\n\n    Mend truncated lines\n\n",
+        "abc1234 Mend truncated lines\n",
+        f"From {'a' * 40} Mon\nSubject: [PATCH] Mend\n\nLines were truncated.\n---\n",
+    ],
+)
+def test_what_git_writes_before_a_diff_is_harmless(start):
+    assert changed_files({"diff": start + git("a")}, None) == (("a",), True, ())
+
+
+@pytest.mark.parametrize("notice", ["\\ diff too large", "\\n[14 others]", "[gek\xfcrzt]"])
+@pytest.mark.parametrize("hunks", [HUNK + "{}\n", "@@ -1,3 +1,3 @@\n a\n{}\n-b\n+c\n"])
+def test_unknown_text_inside_a_hunk_makes_the_paths_unknown(hunks, notice):
+    assert not changed_files({"diff": git("a", hunks.format(notice)) + git("b")}, None).known
+
+
+@pytest.mark.parametrize(
+    "middle", ["\n[... 90 lines omitted ...]\n", "\n\\ truncated\n", "...[900 chars truncated]..."]
+)
+def test_a_hunk_whose_middle_was_cut_out_is_unread(middle):
+    hunk = f"@@ -1,6 +1,7 @@\n a\n+pass{middle} of another file\n b\n"
+    assert changed_files({"diff": git("a", hunk)}, None).unread == ("a",)
+
+
+def test_code_may_speak_of_a_cut_and_diff_may_translate_its_mark():
+    code = git("a", '@@ -1 +1 @@\n-a\n+print("[output truncated]")\n')
+    german = f"--- a\t2024\n+++ a\t2025\n{HUNK}\\ Kein Zeilenumbruch am Dateiende.\n"
+    for diff in (code, german):
+        assert changed_files({"diff": diff}, None) == (("a",), True, ())

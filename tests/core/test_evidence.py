@@ -196,3 +196,27 @@ def test_a_trace_needs_a_step_by_the_agent():
 def test_an_error_or_a_question_alone_is_no_reply(name, empty, filled):
     assert is_empty_field(name, empty)
     assert not is_empty_field(name, filled)
+
+
+@pytest.mark.parametrize("name", ["response", "prediction", "actual", "result"])
+@pytest.mark.parametrize(
+    ("text", "empty"),
+    [
+        ('{"role": "assistant", "content": null}', True),
+        ("{'role': 'assistant', 'content': ''}", True),
+        ("content='' additional_kwargs={'refusal': None} id='run-1' tool_calls=[]", True),
+        ("content='' additional_kwargs={} tool_calls=[{'name': 'find'}]", False),
+        ("content='' additional_kwargs={'function_call': {'name': 'find'}}", False),
+        ("content='Yes' additional_kwargs={}", False),
+        ('{"role": "assistant", "content": "Yes"}', False),
+    ],
+)
+def test_an_empty_message_as_text_is_empty_in_any_field(name, text, empty):
+    assert is_empty_field(name, text) is empty
+
+
+@pytest.mark.parametrize("word", ["None", "null", "undefined", "nan"])
+def test_a_printed_null_is_no_reply_but_may_be_an_answer(word):
+    assert is_empty_field("response", word)
+    assert not is_empty_field("response", f"{word}.")
+    assert not is_empty_field("final_answer", word)

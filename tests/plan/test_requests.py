@@ -151,6 +151,19 @@ def test_a_requirement_needs_one_part_to_meet_it_and_none_to_oppose_it(
     assert result.verdict == verdict
 
 
+@pytest.mark.parametrize(("conflict", "verdict"), [(True, "fail"), (False, "pass")])
+def test_a_criterion_in_a_suite_from_the_first_release_is_a_requirement(
+    judge, grade, conflict, verdict
+):
+    def answer(asked):
+        is_a_check = "Nothing here goes against" in str(asked.question)
+        return 0.01 if conflict and is_a_check and "c.py" in asked.state["diff"] else 0.99
+
+    judge.max_state_tokens, judge.answer = 2_000, answer
+    [result] = grade([LONG], {"questions": {"criterion_task": noul(combine="any")}})
+    assert result.verdict == verdict
+
+
 def test_a_requirement_is_not_met_by_parts_that_were_never_checked(judge, grade, tmp_path):
     judge.max_state_tokens = 2_000
     run = grade([LONG], {"questions": {"q": noul(combine="any")}})

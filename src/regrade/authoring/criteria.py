@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import Any, NamedTuple
 
 from markdown_it import MarkdownIt
@@ -16,7 +16,7 @@ from regrade.authoring.statements import (
     statements_in,
     with_leads,
 )
-from regrade.core.question import CRITERION_LEAD
+from regrade.core.question import CRITERION_LEAD, WHOLE_SPEC
 
 _GAP = r"(?:[\W_]|&nbsp;|</?\w+>){0,8}"
 _TITLE_WORDS = re.compile(
@@ -26,13 +26,13 @@ _OPENS_CRITERIA = re.compile(rf"(?:{_TITLE_WORDS.pattern})[^.\n]*[:\uff1a]", re.
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 _TITLE = re.compile(
     r"[\W\d_]*(?:(?:[\w-]+ ){0,2}acceptance criteri(?:a|on)|acceptance(?: tests)?|(?-i:ACs?|DoD)"
-    r"|(?:[\w-]+ )?criteria|definition of done|done when)"
+    r"|(?:[\w-]+ )?(?:criteria|requirements)|definition of done|done when)"
     r"(?: \(.*\)| for .*| [-\u2013\u2014] .*)?[\W_]*",
     re.IGNORECASE,
 )
 _PLAIN_TITLE = re.compile(
     r"[\W\d_]*(?:(?:acceptance )?criteri(?:a|on)|acceptance(?: tests)?|definition of done"
-    r"|done when)[\W_]*",
+    r"|done when|requirements)[\W_]*",
     re.IGNORECASE,
 )
 _TITLE_WITH_TEXT = re.compile(
@@ -50,6 +50,18 @@ _OTHER_TOPIC = re.compile(
     r"(?: work| issues| tickets| details| considered| (?:to|for) .*| \(.*\))?[\W_]*",
     re.IGNORECASE,
 )
+_OBLIGATION = re.compile(
+    r"\b(?:must|shall|should|never|(?:needs?|has|have|required) to|(?:may|do) not|don['\u2019]t)"
+    r"(?:n['\u2019]t)?\b",
+    re.IGNORECASE,
+)
+_ASKS_FOR_NOTHING = re.compile(
+    r"[\W\d_]*(?:(?:out of|not in) scope|non[ -]?goals?|background|context|why|motivation|problem"
+    r"|future|later|follow-?ups?|nice to have|alternatives|(?:open )?questions|references?)"
+    r"(?: work| statement| considered)?[*_]*[:?]",
+    re.IGNORECASE,
+)
+"""The start of a statement under a title that is about the past, or about other work."""
 _ITEM = r"(?:[-*+]|\d+[.)])\s"
 _LABEL_BETWEEN_ITEMS = re.compile(
     rf"^((?:{_ITEM}|[ \t]+\S).*\n)(?!{_ITEM}|\s)(?=(?:.+:[*_]*|\*\*.+\*\*) *\n+{_ITEM})",
@@ -70,14 +82,13 @@ class _Section(NamedTuple):
 
 
 def questions_from(spec: str) -> dict[str, dict[str, Any]]:
-    """Return one yes/no question for each of the spec's acceptance criteria."""
+    """Return one yes/no question for each of the spec's criteria, or else one for all of it."""
+    statements = [CRITERION_LEAD + criterion for criterion in criteria_in(spec)]
+    if not statements and not mentions_criteria(spec):
+        statements = [WHOLE_SPEC]
     return {
-        f"criterion_{number}": {
-            "type": "noul",
-            "instructions": CRITERION_LEAD + criterion,
-            "combine": "requirement",
-        }
-        for number, criterion in enumerate(criteria_in(spec), 1)
+        f"criterion_{number}": {"type": "noul", "instructions": text, "combine": "requirement"}
+        for number, text in enumerate(statements, 1)
     }
 
 
@@ -90,6 +101,7 @@ def criteria_in(spec: str) -> list[str]:
     """Return what is under each title such as "Acceptance criteria".
 
     With no such title, return the spec's check boxes, or its items if it is only a list.
+    After either, return what the rest of the spec asks for.
     """
     text = _TITLE_WITH_TEXT.sub(r"\1\n", re.sub(r"\r\n?", "\n", spec))
     # Pasted from a word processor or a tracker, a bullet is a character and not Markdown.
@@ -99,7 +111,9 @@ def criteria_in(spec: str) -> list[str]:
     text = _LABEL_BETWEEN_ITEMS.sub(r"\1\n", text)
     lines = text.split("\n")
     blocks = SyntaxTreeNode(MarkdownIt().enable("table").disable("inline").parse(text)).children
-    if sections := list(_sections(blocks, lines)):
+    sections = list(_sections(blocks, lines))
+    inside = {block for section in sections for block in section.blocks}
+    if sections:
         found = [
             with_leads(section.leads, statement.text)
             for section in sections
@@ -111,7 +125,36 @@ def criteria_in(spec: str) -> list[str]:
         found = [each.text for each in items if _CHECK_BOX.search(each.item or "")]
         if not found and all(block.type in (*LISTS, "heading") for block in blocks):
             found = [each.text for each in items]
+    if found:
+        rest = [block for block in blocks if block not in inside]
+        found += [text for text in _other_demands(rest, lines) if not _is_among(text, found)]
     return list(dict.fromkeys(found))
+
+
+def _other_demands(blocks: list[SyntaxTreeNode], lines: list[str]) -> Iterator[str]:
+    """Yield each statement with a word such as "must", and a criterion for each unknown section.
+
+    Such a section may hold demands in any words, or only remarks, so it need only be respected.
+    """
+    if [block for block in blocks if block.tag == "h1"] == blocks[:1]:  # The document's own title.
+        blocks = blocks[1:]
+    prose = [block for block in blocks if block.type not in ("fence", "code_block")]
+    for statement in statements_in(prose, lines):
+        is_a_remark = _ASKS_FOR_NOTHING.match(statement.text) or mentions_criteria(statement.text)
+        if _OBLIGATION.search(statement.text) and not is_a_remark:
+            yield statement.text
+    for block, following in pairwise(blocks):
+        title = heading_text(block) if block.type == "heading" else ""
+        text = source(following, lines)
+        is_known = any(kind.fullmatch(title) for kind in (_OTHER_TOPIC, _TITLE))
+        if is_known or mentions_criteria(title) or _CHECK_BOX.match(text):
+            continue
+        if title and text and following.type != "heading":
+            yield f'Nothing in the diff goes against the section "{title}" of the spec.'
+
+
+def _is_among(text: str, criteria: list[str]) -> bool:
+    return any(criterion.endswith(text) for criterion in criteria)
 
 
 def _sections(blocks: list[SyntaxTreeNode], lines: list[str]) -> Iterator[_Section]:

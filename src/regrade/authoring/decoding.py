@@ -1,13 +1,13 @@
 """Turning the bytes of a diff into text, whatever encoding each of its files has."""
 
 import codecs
-import math
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 
 from regrade.core.diff import HUNK_RANGES, FileDiff, files_in, split_hunk
-from regrade.core.unreadable import is_readable
+from regrade.core.unreadable import BLOBS, is_readable
 
 _WIDE_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 _BYTE_ORDER_MARKS = ("\udcff\udcfe", "\udcfe\udcff")
@@ -17,16 +17,24 @@ _LONG_PLAIN_TEXT = re.compile(
 )
 _KANA_BYTES = re.compile(rb"(?:.0){2,}")
 _HALF_A_LINE_BREAK = re.compile("[\u0a00-\u0aff]")
+_SWAPPED_LINE_BREAK = "\u0a00"
 _CONTEXT_LINES = 3
 
 
-def diff_as_text(diff: str) -> str:
+def diff_as_text(diff: str, blobs: Mapping[str, str] = MappingProxyType({})) -> str:
     """Return the diff with UTF-16 and UTF-32 files decoded, and other binary files only named.
 
-    The diff must have been decoded as UTF-8 with `errors="surrogateescape"`.
+    `blobs` has the whole content of some files, by the hashes in their headers: a hunk alone may
+    not show that its file is binary, or in which byte order. Both arguments must have been decoded
+    as UTF-8 with `errors="surrogateescape"`.
     """
     lead, files = files_in(diff)
-    return escape_undecoded(lead + "".join(map(_file_as_text, files)))
+    return escape_undecoded(lead + "".join(_file_as_text(file, blobs) for file in files))
+
+
+def may_not_be_plain(content: str) -> bool:
+    """Return true if the content has a sign of binary data, or of UTF-16 or UTF-32."""
+    return "\0" in content or content.startswith(_BYTE_ORDER_MARKS)
 
 
 def escape_undecoded(text: str) -> str:
@@ -34,24 +42,42 @@ def escape_undecoded(text: str) -> str:
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-def _file_as_text(file: FileDiff) -> str:
+def _file_as_text(file: FileDiff, blobs: Mapping[str, str]) -> str:
     header, *names = re.split(r"(?m)^(?:---|\+\+\+) ", file.header)
     if len(names) != 2 or not file.hunks:
         return file.text
     last_hunk, after = split_hunk(file.hunks[-1])
     lines = "".join([*file.hunks[:-1], last_hunk]).split("\n")
     # The two sides are taken apart, since a change may convert a file to another encoding.
-    for signs in (("+", " "), ("-",)):
-        side = [number for number, line in enumerate(lines) if line.startswith(signs)]
-        texts = _side_as_text([lines[number][1:] for number in side])
+    hashes = BLOBS.search(header)
+    old_blob, new_blob = map(blobs.get, hashes.groups()) if hashes else (None, None)
+    for sign, blob in (("+", new_blob), ("-", old_blob)):
+        side = _places_in_the_file(lines, sign)
+        if blob is None or not side:
+            texts = _as_text([lines[number][1:] for number in side], is_whole=False)
+        elif texts := _as_text(blob.removesuffix("\n").split("\n"), is_whole=True):
+            texts = [texts[place] for place in side.values()]
         if texts is None:
             old, new = (name.partition("\t")[0].rstrip() for name in names)
-            if signs == ("-",) and new != "/dev/null" and (hunk := _whole_new_file(lines)):
+            if sign == "-" and new != "/dev/null" and (hunk := _whole_new_file(lines)):
                 return file.header + hunk + after
             return f"{header}Binary files {old} and {new} differ\n{after}"
         for number, text in zip(side, texts, strict=True):
             lines[number] = lines[number][0] + text
     return file.header + "\n".join(lines) + after
+
+
+def _places_in_the_file(lines: list[str], sign: str) -> dict[int, int]:
+    """Return the index in its file of each new line ("+") or removed line ("-") of some hunks."""
+    places, place = {}, 0
+    for number, line in enumerate(lines):
+        if ranges := HUNK_RANGES.match(line):
+            place = int(ranges[3 if sign == "+" else 1]) - 1
+        elif line.startswith((sign, " ")):
+            if sign in ("+", line[0]):
+                places[number] = place
+            place += 1
+    return places
 
 
 def _whole_new_file(lines: list[str]) -> str | None:
@@ -66,53 +92,48 @@ def _whole_new_file(lines: list[str]) -> str | None:
     return f"@@ -1 +{ranges[3]},{len(added)} @@\n-(binary data)\n{''.join(added)}"
 
 
-def _side_as_text(lines: list[str]) -> list[str] | None:
+def _as_text(lines: list[str], *, is_whole: bool) -> list[str] | None:
     """Return the lines as text that a judge can read, or None if they are binary."""
     content = "\n".join(lines)
-    if "\0" in content or content.startswith(_BYTE_ORDER_MARKS):
+    if may_not_be_plain(content):
         raw = content.encode(errors="surrogateescape")
-        readings = [text for encoding in _WIDE_ENCODINGS for text in _readings(raw, encoding)]
-        # The wrong byte order can give letters too, but fewer line breaks or rarer letters.
-        if readings:
-            best = max(readings, key=lambda lines: (_signs_of_text(lines), _usual_letters(lines)))
-            best[0] = best[0].removeprefix("\ufeff")
-            return [line.strip("\n") for line in best]
+        readings = list(_readings(raw, is_whole))
+        marked = [reading for reading in readings if reading[0].startswith("\ufeff")]
+        readings = marked[:1] or readings
+        if any(_is_text("".join(reading), raw) for reading in readings):
+            # The wrong byte order can give letters too, so with no mark all readings must agree.
+            texts = {tuple(line.strip("\n\ufeff") for line in reading) for reading in readings}
+            return list(texts.pop()) if len(texts) == 1 else None
     return lines if is_readable(content) else None
 
 
-def _readings(raw: bytes, encoding: str) -> Iterator[list[str]]:
-    """Yield the diff's lines in this encoding, if that gives text and hides no plain text."""
-    # A diff breaks lines at one byte of each line break, and at the same byte in other characters.
-    # So a hunk may start with the rest of a character.
-    for start in (b"", b"\n") if encoding.endswith("le") else (b"",):
-        decode = codecs.getincrementaldecoder(encoding)().decode
-        try:
-            decode(start)
-            lines = [decode(line + b"\n") for line in raw.split(b"\n")]
-        except UnicodeDecodeError:
-            continue
-        text = "".join(lines)
-        is_mostly_ascii = len(text.encode("ascii", "ignore")) > len(text) / 2
-        is_likely = is_mostly_ascii or _signs_of_text(lines) > 0
-        if is_likely and _is_text(text) and not _hides_plain_text(raw, text):
-            yield lines
+def _readings(raw: bytes, is_whole: bool) -> Iterator[list[str]]:
+    """Yield the diff's lines in each wide encoding that could have given these bytes."""
+    for encoding in _WIDE_ENCODINGS:
+        # A diff breaks lines at one byte of each line break, and at that byte in other characters.
+        # So a hunk may start with the rest of a character.
+        for start in (b"", b"\n") if encoding.endswith("le") and not is_whole else (b"",):
+            decode = codecs.getincrementaldecoder(encoding)().decode
+            try:
+                decode(start)
+                lines = [decode(line + b"\n") for line in raw.split(b"\n")]
+            except UnicodeDecodeError:
+                continue
+            text = "".join(lines)
+            if "\0" not in text and _SWAPPED_LINE_BREAK not in text:
+                yield lines
 
 
-def _signs_of_text(lines: list[str]) -> float:
-    """Return the number of line breaks. A byte order mark outweighs any number of them."""
-    return math.inf if lines[0].startswith("\ufeff") else sum("\n" in line for line in lines)
-
-
-def _usual_letters(lines: list[str]) -> int:
-    """Return how many characters the older encodings have, which hold only those in daily use."""
-    text = "".join(lines)
-    older = ("latin-1", "cp1251", "gb2312", "shift_jis", "euc_kr")
-    return max(len(text.encode(encoding, "ignore").decode(encoding)) for encoding in older)
-
-
-def _is_text(text: str) -> bool:
+def _is_text(text: str, raw: bytes) -> bool:
+    """Return true if this reading of the bytes looks like text, and hides no plain text."""
+    is_mostly_ascii = len(text.encode("ascii", "ignore")) > len(text) / 2
     kinds = {unicodedata.category(character) for character in set(text) if not character.isspace()}
-    return kinds.isdisjoint(("Cc", "Cn", "Co")) and not _HALF_A_LINE_BREAK.search(text)
+    return (
+        (is_mostly_ascii or "\n" in text or text.startswith("\ufeff"))
+        and kinds.isdisjoint(("Cc", "Cn", "Co"))
+        and not _HALF_A_LINE_BREAK.search(text)
+        and not _hides_plain_text(raw, text)
+    )
 
 
 def _hides_plain_text(raw: bytes, text: str) -> bool:

@@ -1,13 +1,15 @@
 """A change as git has it, whatever the user's settings or the change's own attributes say."""
 
+import io
 import os
 import re
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from regrade.authoring.decoding import diff_as_text, escape_undecoded
+from regrade.authoring.decoding import diff_as_text, escape_undecoded, may_not_be_plain
 from regrade.core.errors import RegradeError
+from regrade.core.unreadable import BLOBS
 
 # `diff-tree` ignores the settings for colour, prefixes, external tools, textconv and `relative`.
 # These options fix the rest. `--text` is there because .gitattributes can mark any file as binary.
@@ -44,9 +46,10 @@ def change_in(revisions: str, repo: Path) -> CodeChange:
             base = _git(repo, "hash-object", "-t", "tree", "--stdin").strip()
         name, since = head[:12], [f"^{base}"] if parent else []
     messages = _git(repo, *_LOG, head, *since, "--").split("\0")
+    diff = _git(repo, *_DIFF, base, head, "--")
     return CodeChange(
         name,
-        diff_as_text(_git(repo, *_DIFF, base, head, "--")),
+        diff_as_text(diff, _unusual_blobs(diff, repo)),
         escape_undecoded("\n\n".join(message.strip() for message in messages if message.strip())),
     )
 
@@ -62,6 +65,20 @@ def file_at(revision: str, path: Path, repo: Path) -> bytes:
         fault = "it is a link that leads to no file" if is_a_link else "there is no such file"
         raise RegradeError(f"{path}: {fault} in {revision}. Name a file that is committed there.")
     return content.removesuffix("\n").encode(errors="surrogateescape")
+
+
+def _unusual_blobs(diff: str, repo: Path) -> dict[str, str]:
+    """Return, by hash, each side of a changed file that may not be plain text."""
+    names = [name for sides in BLOBS.findall(diff) for name in sides]
+    found = _git(repo, "cat-file", "--batch=%(objectsize)", stdin="".join(f"{n}\n" for n in names))
+    stream, blobs = io.BytesIO(found.encode(errors="surrogateescape")), {}
+    for name in names:
+        size = stream.readline().strip()
+        if size.isdigit():  # Otherwise there is no such side, or it is a submodule's commit.
+            content = stream.read(int(size) + 1)[:-1].decode(errors="surrogateescape")
+            if may_not_be_plain(content):
+                blobs[name] = content
+    return blobs
 
 
 def _commit(revision: str, repo: Path) -> str:

@@ -17,9 +17,9 @@ _SKIPPED = (
     *("skip", "skipped", "notrun", "disabled", "ignored", "suppressed", "pending", "untested"),
     *("todo", "excluded"),
 )
-# Maven writes `flakyFailure` and `flakyError` for a test that failed and then passed.
+_RERUNS = ("flakyfailure", "flakyerror")  # Maven's marks for a test that failed and then passed.
 _NOTES = ("system-out", "system-err", "properties", "property", "attachments")
-_NOTES_OF_A_TEST = (*_NOTES, "flakyfailure", "flakyerror")
+_NOTES_OF_A_TEST = (*_NOTES, *_RERUNS)
 _FAILURE_COUNTS = ("failures", "errors", "failed", "failure", "error", "aborted")
 _COUNT_IN_A_COMMENT = re.compile(rf"\s*(fail|cancell?ed|{'|'.join(_FAILURE_COUNTS)}) (\d+)\s*")
 
@@ -93,6 +93,8 @@ def _read(path: Path) -> _TestReport:
         problems += _problems_outside_tests(suite)
     # A failure that only a total shows is another problem, which a release of the rest leaves.
     problems += _counted_problems(root)
+    if not problems and (unlisted := _unlisted_tests(root)) > 0:
+        problems.append(f"it counts {unlisted:,} more tests than it lists")
     if sum(tree.totals.values()) > len(problems):
         problems += [f'its totals say "{word} {n}"' for word, n in tree.totals.items() if n]
     return _TestReport(passed, problems)
@@ -166,6 +168,33 @@ def _counted_problems(root: Element) -> Iterator[str]:
             yield f"{_suite_name(suite)} ({status})"
         elif not tests and _count(suite, "tests") not in ("0", _count(suite, "skipped")):
             yield f"{_suite_name(suite)} (it counts tests, but lists none)"
+
+
+def _unlisted_tests(root: Element) -> int:
+    """Return how many of the tests in the report's total have no result anywhere in it."""
+    suites = [element for element in root.iter() if _tag(element) in _SUITES]
+    if any(map(_counts_more_than_tests, suites)):
+        return 0
+    # Surefire counts each run of a flaky test, and some writers count each inner suite as a test.
+    inner = [child for suite in suites if _tag(suite) == "testsuite" for child in suite]
+    listed = sum(_tag(child) == "testsuite" for child in inner)
+    listed += sum(_tag(element) in ("testcase", *_RERUNS) for element in root.iter())
+    skips_listed = sum(_tag(test) == "testcase" and _is_skipped(test) for test in root.iter())
+    skips = sum(_total(root, key) for key in ("skipped", "disabled", "ignored"))
+    return _total(root, "tests") - listed - max(0, skips - skips_listed)
+
+
+def _counts_more_than_tests(suite: Element) -> bool:
+    """Return true for pytest, which counts subtests, and Catch2 and doctest, for assertions."""
+    is_from_pytest = suite.get("name") in ("pytest", "pytest tests")
+    return is_from_pytest or suite.get("hostname") == "tbd" or "doctest_version" in suite.attrib
+
+
+def _total(suite: Element, key: str) -> int:
+    """Return one of a suite's totals, or else the sum of its inner suites'."""
+    if (text := suite.get(key, "").strip()).isdecimal():
+        return int(text)
+    return sum(_total(child, key) for child in suite if _tag(child) in _SUITES)
 
 
 def _failures_shown(test: Element) -> int:

@@ -1,6 +1,5 @@
 """From a row of a file to a case."""
 
-import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ from msgspec.structs import replace
 from pydantic import ValidationError
 
 from regrade.cases.generated_ids import NOT_IN_AN_ID, fields_read_as_notes, generated_id
+from regrade.cases.listed_paths import listed_paths, other_listed_paths, says_no_paths
 from regrade.cases.rows import BadRow, Row
 from regrade.cases.state import StatePicker
 from regrade.core.canonical import digest, sha256, to_bytes
@@ -30,8 +30,6 @@ from regrade.suite.table import KeyedError, mistakes
 from regrade.suite.truth import truth_of
 
 _OWN_KEYS = ("state", "questions", "checks", "check_details", "paths")
-_RENAME = re.compile(r"\{([^{}]*) => ([^{}]*)\}")
-_NULL_WORDS = ("null", "none", "nan", "n/a", "na", "<na>", "undefined", "-")
 _OBJECT_KEYS: dict[str, Callable[[Any], bool]] = {
     "checks": lambda item: isinstance(item, bool),
     "questions": lambda item: isinstance(item, dict) and {"type", "instructions"} <= item.keys(),
@@ -127,7 +125,7 @@ class CaseParser:
                 facts = replace(facts, media=media)
             if self._trial and facts.group is None:
                 facts = replace(facts, group=given)
-            if near_misses and facts.paths_known:
+            if facts.paths_known:
                 facts = _with_stray_paths(facts, data, near_misses)
         except (_UngradableError, ExpressionError) as error:
             problem = Cause(CauseCode.INVALID_CASE, subject=digest(data), detail=str(error))
@@ -152,14 +150,14 @@ class CaseParser:
         has_facts = (
             bool(self._checks)
             or not all(note.is_a_field for note in self._notes)
-            or not names.isdisjoint({"checks", "paths", *self._note_fields})
+            or not names.isdisjoint({"checks", "check_details", "paths", *self._note_fields})
         )
         return _RowKeys(respellings, near_misses, has_facts)
 
     def _refuse_near_miss(self, key: str, meant: str, value: Any) -> None:
         """A check, a question or a sensitive path under a key that nothing reads would be lost."""
         if meant == "paths":
-            paths = _listed_paths(value) if self._sensitive else None
+            paths = listed_paths(value) if self._sensitive else None
             is_lost = any(may_match(path, self._sensitive) for path in paths or ())
         elif key.lower().startswith(f"{meant}."):
             raise _UngradableError(f'"{key}" is not read. Give "{meant}" as one JSON object')
@@ -237,6 +235,8 @@ class CaseParser:
         if self._checks:
             checks, unclear = self._with_the_suites_checks(checks, data)
         details: dict[str, tuple[str, ...]] = {name: (why,) for name, why in unclear.items()}
+        if "check_details" in data and all(checks.values()):
+            _refuse_details_of_no_check(data["check_details"], checks)
         inputs = {}
         for name in [name for name, passed in checks.items() if not passed] if checks else ():
             if given := _notes(data.get("check_details"), "check_details").get(name):
@@ -245,9 +245,9 @@ class CaseParser:
                 read = sorted(expression(self._checks[name].text).names & data.keys())
                 inputs[name] = digest([data[field] for field in read])[:16]
         label, labels, group, tags = [find(data) for find in self._notes]
-        listed = _listed_paths(data.get("paths"))
+        listed = listed_paths(data.get("paths"))
         changed = changed_files(state, listed)
-        if listed is None and "paths" in data and not _says_no_paths(data["paths"]):
+        if listed is None and "paths" in data and not says_no_paths(data["paths"]):
             if self._sensitive:
                 raise _UngradableError('paths should be a list of texts, as in ["src/app.py"]')
             changed = changed._replace(known=False)  # A later policy may have sensitive paths.
@@ -270,26 +270,36 @@ def _spelt(fields: dict[str, Any], respellings: dict[str, str]) -> dict[str, Any
     return {respellings.get(key, key): value for key, value in fields.items()}
 
 
+def _refuse_details_of_no_check(details: Any, checks: dict[str, bool]) -> None:
+    for name, failures in _notes(details, "check_details").items():
+        if name not in checks and not is_empty(failures):
+            raise _UngradableError(
+                f'check_details says what failed in "{name}", but checks has no result for it'
+            )
+
+
 def _is_an_error(found: Any) -> bool:
     return not is_empty(found) and truth_of(found) is not False
 
 
 def _with_stray_paths(facts: Facts, data: dict[str, Any], near_misses: dict[str, str]) -> Facts:
-    """Add what a key such as `path` lists, since a later policy may call it sensitive."""
+    """Add what a key such as `path` or `files` lists, since a policy may call it sensitive."""
+    stray = [*other_listed_paths(data), *other_listed_paths(data.get("state"))]
     for key, meant in near_misses.items():
         value = data[key]
         is_a_patch = isinstance(value, str) and "\n" in value
-        if meant == "paths" and not is_a_patch and (stray := _listed_paths(value)):
-            paths = tuple(dict.fromkeys([*facts.paths, *stray]))
-            facts = replace(facts, paths=paths, paths_exact=False)
-    return facts
+        if meant == "paths" and not is_a_patch:
+            stray += listed_paths(value) or ()
+    if not stray or set(stray) <= set(facts.paths):
+        return facts
+    return replace(facts, paths=tuple(dict.fromkeys([*facts.paths, *stray])), paths_exact=False)
 
 
 def _ungradable(
     name: str, position: int, source: str, problem: Cause, data: dict[str, Any]
 ) -> Case:
     """A reviewer who releases an ungradable row must still be shown its sensitive paths."""
-    changed = changed_files(data, _listed_paths(data.get("paths")))
+    changed = changed_files(data, listed_paths(data.get("paths")))
     facts = Facts(paths=changed.paths, paths_known=True)
     return Case.unreadable(name, position, source, problem, data, facts)
 
@@ -355,35 +365,3 @@ def _notes(value: Any, key: str) -> dict[str, Any]:
         return as_object(value, key)
     except _UngradableError:
         return {key: value}
-
-
-def _says_no_paths(listed: Any) -> bool:
-    """Return true for a blank `paths`, or a word that a table writes for a missing value."""
-    if isinstance(listed, list):
-        return all(map(_says_no_paths, listed))
-    return is_empty(listed) or (isinstance(listed, str) and listed.strip().lower() in _NULL_WORDS)
-
-
-def _listed_paths(listed: Any) -> list[str] | None:
-    """Return the case's own `paths`, or None if it does not say or they cannot be read."""
-    if listed is None:
-        return None
-    if isinstance(listed, list) and all(isinstance(path, str) for path in listed):
-        paths = listed
-    elif isinstance(listed, str):
-        # A table's cell: a list as JSON, Python or Postgres prints it, or as typed.
-        is_wrapped = listed[:1] + listed[-1:] in ("[]", "{}") and " => " not in listed
-        inside = listed[1:-1] if is_wrapped else listed
-        paths = [item.strip("'\" \t\r") for item in re.split("[,;|\n]", inside)]
-    else:
-        return None
-    if listed in ([], "[]"):
-        return []
-    return [name for path in paths if not _says_no_paths(path) for name in _names(path)] or None
-
-
-def _names(path: str) -> list[str]:
-    """Return both names of a rename as git abbreviates it, `app/{old => new}/a.py`."""
-    if not _RENAME.search(path):
-        return [path]
-    return [_RENAME.sub(side, path).replace("//", "/") for side in (r"\1", r"\2")]

@@ -7,15 +7,17 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from regrade.core.diff import HUNK_RANGES, FileDiff, files_in, split_hunk
+from regrade.core.diff import HUNK_RANGES, FileDiff, files_in, goes_back, split_hunk
 from regrade.core.diff_formats import unified_files
 from regrade.core.diff_notices import (
     files_not_shown,
     is_shortened,
     may_be_cut_short,
     may_have_a_notice,
+    opens_with_a_cut_notice,
 )
 from regrade.core.globs import matches
+from regrade.core.plain_diff import plain_diff
 from regrade.core.unreadable import is_identified, is_unread
 
 PICTURES_AND_FONTS = (
@@ -84,6 +86,8 @@ def changed_files(state: Any, listed: Sequence[str] | None) -> ChangedFiles:
         return ChangedFiles(tuple(dict.fromkeys(listed)), True, ())
 
     found = list(_diffs_in(state, _Field.OTHER))
+    if len(found) == 1 and not listed and not found[0][1]:  # The usual change.
+        return found[0][0]
     changes = [files for files, quoted in found if not quoted]
     unread = [path for files in changes for path in files.unread]
     if listed and UNNAMED_FILE in unread:
@@ -99,12 +103,19 @@ def changed_files(state: Any, listed: Sequence[str] | None) -> ChangedFiles:
     return ChangedFiles(tuple(dict.fromkeys(paths)), known, tuple(dict.fromkeys(unread)))
 
 
-@lru_cache(maxsize=4)  # One diff is read for its case's facts, and again for `touches()`.
 def read_diff(diff: str, in_prose: bool = False) -> ChangedFiles:
     """Return the files that one diff changes. Where a header has two readings, both are given.
 
     Unless the diff is quoted `in_prose`, its paths are unknown if it may be cut short.
     """
+    if plain := plain_diff(diff):
+        return ChangedFiles(plain.paths, True, ())
+    return read_any_diff(diff, in_prose)
+
+
+@lru_cache(maxsize=4)
+def read_any_diff(diff: str, in_prose: bool) -> ChangedFiles:
+    """Return the same as `read_diff`, with no short cut for a plain diff."""
     lead, files = unified_files(diff)
     paths = [path for file in files for path in _paths_of(file)]
     unread = [(file.paths or [UNNAMED_FILE])[-1] for file in files if is_unread(file, files)]
@@ -112,7 +123,9 @@ def read_diff(diff: str, in_prose: bool = False) -> ChangedFiles:
     if heading and is_unread(FileDiff((), "", (f"@@{hunks}",)), []):
         unread.append(UNNAMED_FILE)
     known = bool(files) and not heading and all(map(_owns_its_hunks, files))
-    known = known and (in_prose or not may_be_cut_short(files))
+    known = known and (in_prose or not may_be_cut_short(lead, files))
+    if not in_prose and opens_with_a_cut_notice(lead):
+        unread.append(UNNAMED_FILE)
     if "|" in diff and _BESIDE_A_GRAPH.search(diff):
         known = False
         unread.append(UNNAMED_FILE)
@@ -128,9 +141,15 @@ def are_exact(state: Any, listed: Sequence[str] | None, paths: tuple[str, ...]) 
     if not paths or listed:
         return False
     texts = state.values() if isinstance(state, dict) else [state]
-    diffs = (text for text in texts if isinstance(text, str) and text.startswith("diff --git a/"))
-    files = (file for diff in diffs for file in files_in(diff)[1] if _MODE.search(file.header))
-    return {path for file in files for path in _paths_of(file)}.issuperset(paths)
+    exact: set[str] = set()
+    for text in texts:
+        if isinstance(text, str) and text.startswith("diff --git a/"):
+            if (plain := plain_diff(text)) and plain.has_modes:
+                exact.update(plain.paths)
+            else:
+                files = (file for file in files_in(text)[1] if _MODE.search(file.header))
+                exact.update(path for file in files for path in _paths_of(file))
+    return exact.issuperset(paths)
 
 
 def identified_files(state: Any) -> set[str]:
@@ -174,7 +193,7 @@ def _may_hold_a_diff(state: Any) -> bool:
 def _has_diff_marks(text: str) -> bool:
     # A search for one character is the fastest, so each of those comes first.
     return (
-        ("@" in text and "+" in text and "@@" in text[text.find("@") : text.rfind("@") + 1])
+        ("@" in text and "+" in text and text.find("@@", text.find("@"), text.rfind("@") + 1) >= 0)
         or ("-" in text and "\n" in text and "diff --git " in text)
         or ("*" in text and "***************" in text)
         or text.startswith(_OPENINGS)
@@ -228,12 +247,12 @@ def _read_file_record(record: dict[str, Any]) -> ChangedFiles:
         name, old_name = record["filename"], record.get("previous_filename")
         patch, status = record.get("patch"), record.get("status")
         is_harmless = status == "removed" or (status == "renamed" and not record.get("changes"))
-    paths = tuple(str(path) for path in (old_name, name) if path)
+    paths = tuple(dict.fromkeys(str(path) for path in (old_name, name) if path))
     if not patch:
         return ChangedFiles(paths, True, () if is_harmless else (name,))
     inside = read_diff(patch)
     unread = tuple(name if path == UNNAMED_FILE else path for path in inside.unread)
-    return ChangedFiles(paths + inside.paths, True, unread)
+    return ChangedFiles(tuple(dict.fromkeys(paths + inside.paths)), True, unread)
 
 
 def _read_text(text: str, field: _Field) -> ChangedFiles | None:
@@ -243,8 +262,9 @@ def _read_text(text: str, field: _Field) -> ChangedFiles | None:
         return None
     if text.startswith("Only in ") and "\ndiff " not in text and " differ" not in text:
         return read_diff(text)._replace(known=False, unread=())  # It may be an English sentence.
-    in_prose = field is _Field.TRACE or not _FIRST_LINE.match(text)
-    files = read_diff(text, in_prose=True) if in_prose else read_diff(text)
+    is_only_a_diff = _FIRST_LINE.match(text) or opens_with_a_cut_notice(text)
+    in_prose = field is _Field.TRACE or not is_only_a_diff
+    files = read_diff(text, in_prose)
     return files if files.paths or _has_a_hunk(text) else None
 
 
@@ -279,7 +299,7 @@ def _owns_its_hunks(file: FileDiff) -> bool:
         return False
     for hunk, following in pairwise(file.hunks):
         first, second = HUNK_RANGES.match(hunk), HUNK_RANGES.match(following)
-        if first and second and int(second[1]) <= int(first[1]) and int(second[3]) <= int(first[3]):
+        if first and second and goes_back(first, second):
             return False
         if _NOT_A_HUNK_LINE.search(split_hunk(hunk)[1]):
             return False

@@ -73,7 +73,7 @@ def split_diff(diff: str) -> tuple[str, list[FileDiff]]:
 def split_hunk(hunk: str) -> tuple[str, str]:
     """Return the lines that a hunk's heading counts, and any other text that follows them."""
     ranges = HUNK_RANGES.match(hunk)
-    if not ranges or _has_counted_length(hunk, ranges):
+    if not ranges or has_counted_length(hunk, ranges):
         return hunk, ""
     old, new = _lengths(ranges)
     heading, *lines = _LINE.findall(hunk)
@@ -98,14 +98,21 @@ def lines_missing(hunk: str) -> int:
     return int(ranges[4] or 1) - (hunk.count("\n", 0, -1) - hunk.count("\n-"))
 
 
+def has_counted_length(hunk: str, ranges: re.Match[str]) -> bool:
+    """Return true if a hunk has just the lines that its heading (`ranges`) counts."""
+    lines = hunk.count("\n", 0, -1)
+    if "\\" in hunk:
+        lines -= hunk.count("\n\\")
+    return (lines - hunk.count("\n+"), lines - hunk.count("\n-")) == _lengths(ranges)
+
+
+def goes_back(ranges: re.Match[str], following: re.Match[str]) -> bool:
+    """Return true if a hunk does not come after the one before it, so is of another file."""
+    return int(following[1]) <= int(ranges[1]) and int(following[3]) <= int(ranges[3])
+
+
 def _lengths(ranges: re.Match[str]) -> tuple[int, int]:
     return int(ranges[2] or 1), int(ranges[4] or 1)
-
-
-def _has_counted_length(hunk: str, ranges: re.Match[str]) -> bool:
-    hunk = hunk.removesuffix("\n")
-    lines = hunk.count("\n") - hunk.count("\n\\")
-    return (lines - hunk.count("\n+"), lines - hunk.count("\n-")) == _lengths(ranges)
 
 
 @dataclass
@@ -156,7 +163,7 @@ def _ends_the_hunk(pair: re.Match[str], file: _Outline) -> bool:
     old, new = plain_name(pair["old"]), plain_name(pair["new"])
     if old.startswith("a/") or "/dev/null" in (old, new):
         return False
-    if not _has_counted_length(pair.string[ranges.start() : pair.end()], ranges):
+    if not has_counted_length(pair.string[ranges.start() : pair.end()], ranges):
         return False
     return file.opened_by == "git" or not ("\t" in pair["new"] or shared_tail(old, new))
 

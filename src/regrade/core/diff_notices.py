@@ -1,4 +1,4 @@
-"""What a diff says outside its hunks about files that it does not show."""
+"""Signs that a diff does not show the whole change: a short hunk, a notice, or unknown text."""
 
 import re
 from collections.abc import Iterator
@@ -9,16 +9,14 @@ _STAT_TOTAL = re.compile(r"^ ?\d+ files? changed", re.MULTILINE)
 _UNMERGED = re.compile(r"^\* Unmerged path (.+)", re.MULTILINE)
 _STAT_LINE = re.compile(r"^ ?(\S.*) \| +(?:\d+ [-+]+|0 ?|Bin\b.*|Unmerged)$", re.MULTILINE)
 _NEXT_COMMIT = re.compile(
-    r"^(?:(?:From|commit) [0-9a-f]{7,}|(?!\d+ )[0-9a-f]{7,} |changeset: |# HG changeset patch"
-    r"|Property changes on: )",
-    re.MULTILINE,
+    r"\n(?![-+ ])(?:(?:From|commit) [0-9a-f]{7,}|(?!\d+ )[0-9a-f]{7,} |[0-9a-f]{40}\n|changeset: "
+    r"|# HG changeset patch|From: .+@|Subject: |Property changes on: )"
 )
-_HARMLESS_LINE = re.compile(
+_TOOL_LINE = re.compile(
     r"""\s*
-      | [-+\ ](?!.*\b(?:\d+|more|other)\ files?\b|\s*\.\.\.$).*  # A hunk's counts are often wrong.
-      | \\\ No\ newline\ .+ | @@(?:\ -\d.*)? | \ \d+\ files?\ changed.*
+      | \\\ No\ newline\ at\ end\ of\ \w+ | @@(?:\ -\d.*)? | \ ?\d+\ files?\ changed.*
       | \d+\.\d+\.\d+\S*(?:\ \(.*\))?  # Git's version, which signs a mailed patch.
-      | [`~=*]{3,}\w* | </\w+>
+      | [`~=*]{3,}\w* | </\w+> | <(?:diff|patch)>
       | \*\*\*\ (?:End\ Patch|End\ of\ File|Begin\ Patch|\d.*) | \*\ Unmerged\ path\ .+
       | (?:Index:|Binary\ files|Only\ in|Common\ subdirectories:|base-commit:)\ .+
       | diff\ -.+ | index\ [0-9a-f,]+\.\..+ | ===\ \w+\ (?:file|directory)\ .+
@@ -27,32 +25,95 @@ _HARMLESS_LINE = re.compile(
     """,
     re.VERBOSE,
 )
+_LISTED_FILE = re.compile(  # By `--stat`, `--summary`, `--numstat` and `--raw`.
+    rf"{_STAT_LINE.pattern}| (?:(?:create|delete) mode|mode change|rename|copy) .+"
+    r"|(?:\d+\t\d+|-\t-|:\d{6} .+)\t.+"
+)
+_EXTRA_HUNK_LINE = re.compile(r"[-+ ](?!.*\b(?:\d+|more|other) files?\b|\s*\.\.\.$).*")
+"""A hunk's counts are often wrong, so lines like its own may follow those that it counts."""
+_NOT_CODE = re.compile(r"\n(?![-+ \n]|[!<>](?: |\n)|\*\*\* \d|\d[\d,]*[acd]\d)(.+)")
+_TRANSLATED_MARK = re.compile(r"\\ \w[^\d\[(<.]+\.?")
+"""`diff` writes "\\ No newline at end of file" in the user's language. Git never does."""
 _BINARY_PATCH = re.compile(r"GIT binary patch\n(?:(?:literal|delta) \d+\n(?:[A-Za-z]\S+\n)+\n?)*")
+
+_CUT_WORDS = ("truncated", "omitted", "elided", "not shown", "more file")
+_CUT_WORD = rf"\b(?:{'|'.join(_CUT_WORDS)})s?\b"
+_CUT_NOTICE = re.compile(rf"(?![-+ ]).{{0,80}}{_CUT_WORD}.{{0,80}}", re.IGNORECASE)
+_NOTICE_IN_A_LINE = re.compile(
+    rf"(?:\.\.\.|\u2026|[\[(<])[\w ,.]{{0,40}}{_CUT_WORD}[\w ,]{{0,40}}(?:\.\.\.|\u2026|[\])>])"
+)
+_ELLIPSIS = re.compile(r"(?:\\ ?)?[\[(<]?(?:\.\.\.|\u2026)")
 _CONTEXT_LINES = 3
 """Trimming a diff can take this many blank lines off its last hunk."""
+_MOST_LINES_MISSING = 20
+"""A diff that was tidied or written by hand has counts that are a few lines wrong."""
 
 
-def may_be_cut_short(files: list[FileDiff]) -> bool:
+def is_cut(hunk: str) -> bool:
+    """Return true if a hunk is far shorter than its heading says, or says that it is cut."""
+    missing = lines_missing(hunk)
+    counted, after = split_hunk(hunk)
+    last_line = hunk.rstrip("\n").rpartition("\n")[2]
+    lines = [*_NOT_CODE.findall(_before_a_commit(counted)), last_line]
+    if missing > _MOST_LINES_MISSING or any(map(_CUT_NOTICE.fullmatch, lines)):
+        return True
+    # A cut by characters leaves its notice inside a line. Only wrong counts tell that from code.
+    is_miscounted = missing > 0 or after.startswith(("+", "-", " "))
+    code = _before_a_commit(hunk).lower() if is_miscounted else ""
+    if any(word in code for word in _CUT_WORDS) and _NOTICE_IN_A_LINE.search(code):
+        return True
+    return missing >= 0 and bool(_ELLIPSIS.match(last_line))  # That line was counted too.
+
+
+def is_only_trimmed(hunk: str) -> bool:
+    """Return true if a hunk's counts are wrong only as they are when blank lines come or go."""
+    is_long_enough = lines_missing(hunk) <= _CONTEXT_LINES
+    return is_long_enough and not split_hunk(hunk)[1].strip() and not is_cut(hunk)
+
+
+def opens_with_a_cut_notice(text: str) -> bool:
+    first_line = text.lstrip().partition("\n")[0].rstrip()
+    return bool(_CUT_NOTICE.fullmatch(_before_a_commit(first_line)))
+
+
+def may_be_cut_short(lead: str, files: list[FileDiff]) -> bool:
     """Return true if the diff stops inside a hunk, or has text where more files could be."""
     last_hunks = (file.hunks[-1] for file in files[-1:] if file.hunks)
     stops_early = any(lines_missing(hunk) > _CONTEXT_LINES for hunk in last_hunks)
-    return stops_early or any(map(_has_unknown_ending, files))
+    return stops_early or _has_an_unknown_start(lead) or any(map(_has_unknown_text, files))
 
 
-def _has_unknown_ending(file: FileDiff) -> bool:
-    """Return true if a file's diff is followed by text that may stand for files left out."""
+def _has_an_unknown_start(lead: str) -> bool:
+    lines = _before_a_commit(lead).split("\n")
+    return not all(_TOOL_LINE.fullmatch(line) or _LISTED_FILE.fullmatch(line) for line in lines)
+
+
+def _has_unknown_text(file: FileDiff) -> bool:
+    """Return true if text in or after a file's diff may stand for files left out."""
+    lines = [line for hunk in file.hunks for line in _lines_besides_code(hunk)]
     if not file.hunks:
-        ending = file.header
-    elif patch := _BINARY_PATCH.match(file.hunks[-1]):
-        ending = file.hunks[-1][patch.end() :]
-    else:
-        counted, after = split_hunk(file.hunks[-1])
-        # If the hunk is too short or has no counts, what follows it is read as its last lines.
-        last_line = counted.rstrip("\n").rpartition("\n")[2]
-        is_code = last_line.startswith(("+", "-", " ", "\\", "< ", "> ", "! "))
-        ending = after if is_code else f"{last_line}\n{after}"
-    lines = _NEXT_COMMIT.split(ending, maxsplit=1)[0].split("\n") if ending else ()
-    return not all(map(_HARMLESS_LINE.fullmatch, lines))
+        lines = _before_a_commit(file.header).split("\n")
+    may_be_translated = "\t" in file.header and not file.header.startswith("diff --git")
+    return not all(
+        _TOOL_LINE.fullmatch(line)
+        or _EXTRA_HUNK_LINE.fullmatch(line)
+        or (may_be_translated and _TRANSLATED_MARK.fullmatch(line))
+        for line in lines
+    )
+
+
+def _lines_besides_code(hunk: str) -> list[str]:
+    hunk = _before_a_commit(hunk)
+    if patch := _BINARY_PATCH.match(hunk):
+        return hunk[patch.end() :].split("\n")
+    counted, after = split_hunk(hunk)
+    return [*_NOT_CODE.findall(counted), *after.split("\n")]
+
+
+def _before_a_commit(text: str) -> str:
+    """Return the text before the next commit's message, which may say anything."""
+    commit = _NEXT_COMMIT.search(f"\n{text}")
+    return text[: commit.start()] if commit else text
 
 
 def may_have_a_notice(diff: str) -> bool:

@@ -19,9 +19,6 @@ _REPLY_FIELD = re.compile(
 )
 _TRACE_FIELD = re.compile(r"(?:.*[_. -])?(?:trace|trajectory)")
 _CONVERSATION_FIELD = re.compile(r"messages|conversations?|transcript|traj")
-_HOLDS_A_REPLY = re.compile(
-    "|".join(words.pattern for words in (_REPLY_FIELD, _TRACE_FIELD, _CONVERSATION_FIELD))
-)
 
 _SPEAKER_KEYS = ("role", "from", "speaker", "sender", "author", "source")
 _NOT_THE_MODEL = re.compile(
@@ -50,10 +47,14 @@ _ABOUT_AN_ERROR = re.compile(
     r"(?:.*_)?(?:error|message|msg|details?|code|status|type|object|param|id|model|metadata)"
 )
 _EMPTY_OBJECT_AS_TEXT = re.compile(  # Such as AIMessage(content='', ...), with no call of a tool.
-    r"""\[?\w*(?:Message|Block)\((?:\w+=None, )*(?:content|text)=(?:None|''|""|\[\])[,)]"""
-    r"(?!.*(?:calls?=(?!None|\[\])|refusal=(?!None)|\), \w+\())",
+    r"""(?:\[?\w*(?:Message|Block|Chunk)\((?:\w+=None, )*(?:content|text)=(?:None|''|""|\[\])[,)]"""
+    r"""|content=(?:''|\[\])(?: additional_kwargs=| response_metadata=|\Z))"""
+    r"(?!.*(?:(?:calls?|refusal)(?:=|': )(?!None|\[\])|\), \w+\())",
     re.DOTALL,
 )
+_NULL_AS_TEXT = frozenset({"None", "null", "undefined", "nan", "NaN", "<NA>", "[object Object]"})
+"""What programs print for a value that was lost. In an `answer`, one of these may be meant."""
+_LONG_REPLY_FIELD = re.compile(rf"(?!.*answer){_REPLY_FIELD.pattern}")
 _MESSAGE_AS_TEXT = re.compile(
     r"""["'](?:role|type|from|source|model|choices|candidates|error|text|content)["']: ?"""
 )
@@ -65,11 +66,15 @@ def is_empty_field(name: str, evidence: Any) -> bool:
         if not "!" <= evidence < "\x7f":  # This test and the next are for speed.
             if is_empty(evidence):
                 return True
-        elif evidence[-1] in ")]" and _EMPTY_OBJECT_AS_TEXT.match(evidence):
-            return _matches(_REPLY_FIELD, name)
+        elif len(evidence) < 16 and evidence.rstrip() in _NULL_AS_TEXT:
+            return _matches(_LONG_REPLY_FIELD, name)
+        elif (evidence[-1] in ")]" or evidence[0] == "c") and _EMPTY_OBJECT_AS_TEXT.match(evidence):
+            return True
         elif evidence[0] not in "{[<" and not evidence.endswith(_THINKING_ENDS):
             return False
-        evidence = _parsed(evidence) if _matches(_HOLDS_A_REPLY, name) else evidence
+        evidence = _parsed(evidence)
+        if is_empty(evidence):
+            return True
     elif is_empty(evidence):
         return True
     if _matches(_TRACE_FIELD, name):

@@ -17,6 +17,8 @@ ENOUGH_SUFFIX = " (enough)"
 """Ends the id of the third."""
 CRITERION_LEAD = "The diff meets this acceptance criterion: "
 """Begins a question whose other words are a spec's, and so are not the suite's to rewrite."""
+WHOLE_SPEC = "The diff does all that the spec asks for."
+"""The one criterion of a spec that lists none."""
 
 
 def requirement_of(name: str) -> str:
@@ -141,13 +143,23 @@ class Questions(dict[str, Question]):
         added = {
             name + suffix: check
             for name, question in self.items()
-            if question.combine == "requirement"
+            if self.is_a_requirement(name)
             for suffix, check in [
                 (CONFLICT_SUFFIX, question.no_conflict),
                 (ENOUGH_SUFFIX, question.enough),
             ]
         }
         return Questions(self | added) if added else self
+
+    def is_a_requirement(self, name: str) -> bool:
+        """Return true if one part of split evidence may meet this question, and another break it.
+
+        Suites copied from 0.1.0 have `combine = "any"` on their acceptance criteria.
+        """
+        question = self[name]
+        if question.combine == "any" and question.type == "noul":
+            return name.startswith("criterion_") and not name.endswith(ENOUGH_SUFFIX)
+        return question.combine == "requirement"
 
     @cached_property
     def selective(self) -> bool:

@@ -3,24 +3,19 @@
 import re
 from collections import deque
 
-from regrade.core.diff import FileDiff, lines_missing, shared_tail
+from regrade.core.diff import FileDiff, shared_tail
+from regrade.core.diff_notices import is_cut
 
 _CONTROL_RUN = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f]+")
 _UNDECODED = re.compile("[\ufffd\udc80-\udcff]")
-_NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd\udc80-\udcff]")
+_PLAIN_BYTES = bytes(byte for byte in range(256) if byte > 31 or byte in b"\t\n\v\f\r")
 _WIDE_CHARACTERS = re.compile(r"(?:\x00{1,3}[^\x00]){4}")  # UTF-16 or UTF-32, read as bytes.
-_NOT_TEXT_REPEATED = re.compile(f"({_NOT_TEXT.pattern})\\1*")
+_NOT_TEXT_REPEATED = re.compile("([\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd\udc80-\udcff])\\1*")
 _STRETCH_CHARS = 64
 _LEAST_BINARY_IN_A_STRETCH = 6
 _MOST_CONTROL_CHARACTERS = 1000
 _LEAST_TEXT_PER_CONTROL_RUN = 20
 _MOST_UNDECODED_SHARE = 0.3
-_MOST_LINES_MISSING = 20
-"""A diff that was tidied or written by hand has counts that are a few lines wrong."""
-_CUT_NOTICE = re.compile(
-    r"(?![-+ \\]).{0,40}\b(?:truncated|omitted|not shown|more files?)\b.{0,60}", re.IGNORECASE
-)
-_ELLIPSIS = re.compile(r"[\[(<]?(?:\.\.\.|\u2026)")
 
 _OTHER_LINE = re.compile(r"\n(?:[-\\]|@@|\*\*\* \d).*")
 _POINTER = re.compile(
@@ -36,16 +31,24 @@ _DELETED = re.compile(
     re.MULTILINE,
 )
 _BINARY_NOTICE = re.compile(r"^Binary files .+ and (.+) differ$", re.MULTILINE)
-_BLOBS = re.compile(r"^index ([0-9a-f,]+)\.\.([0-9a-f]+)", re.MULTILINE)
+BLOBS = re.compile(r"^index ([0-9a-f,]+)\.\.([0-9a-f]+)", re.MULTILINE)
 _EMPTY_BLOBS = ("e69de29", "473a0f4")  # The empty file, in SHA-1 and in SHA-256.
 _SAME_CONTENT = re.compile(r"^(?:similarity index 100%|new mode |new file mode )", re.MULTILINE)
 _ONLY_IN = re.compile(r"Only in (.+?): ")
 _SIDES = re.compile(r"^(?:--- |Binary files )([^\t\n]+?)(?:\t.*)?(?:\n\+\+\+ | and )(\S+)", re.M)
 
 
+def is_plain_text(content: str) -> bool:
+    """Return true if the content has no control character but spacing, and nothing undecoded."""
+    if not content.isascii() and _UNDECODED.search(content):
+        return False
+    # This is several times as fast as a search for a set of characters.
+    return not content.encode(errors="replace").translate(None, _PLAIN_BYTES)
+
+
 def is_readable(content: str) -> bool:
     """Return true if the content is text. A few stray control characters do not hide the rest."""
-    if not _NOT_TEXT.search(content):
+    if is_plain_text(content):
         return True
     undecoded = len(_UNDECODED.findall(content))
     if undecoded > max(8, _MOST_UNDECODED_SHARE * len(content)):
@@ -83,6 +86,11 @@ def is_a_pointer(content: str) -> bool:
     return bool(_POINTER.match("".join(f"\n+{line}" for line in content.splitlines()) + "\n"))
 
 
+def may_hold_a_pointer(diff: str) -> bool:
+    """Return false quickly for the usual diff."""
+    return "oid sha256:" in diff or "Subproject commit " in diff or "/annex/objects/" in diff
+
+
 def is_unread(file: FileDiff, others: list[FileDiff]) -> bool:
     """Return true if the file has new content that this diff does not show as text."""
     notices = _BINARY_NOTICE.findall(file.header) if "Binary files " in file.header else []
@@ -92,7 +100,7 @@ def is_unread(file: FileDiff, others: list[FileDiff]) -> bool:
         return not _has_no_new_content(file.header, others)
     if file.hunks[0].startswith("GIT binary patch"):
         return not _DELETED.search(file.header)
-    if any(map(_is_cut, file.hunks)):
+    if any(map(is_cut, file.hunks)):
         return True
     new_lines = _OTHER_LINE.sub("", "\n" + "".join(file.hunks))
     return bool(_POINTER.match(new_lines)) or not is_readable(new_lines)
@@ -100,18 +108,9 @@ def is_unread(file: FileDiff, others: list[FileDiff]) -> bool:
 
 def is_identified(file: FileDiff) -> bool:
     """Return true if other content in the file would give another diff, even if it is unread."""
-    return bool(_BLOBS.search(file.header)) or (
-        bool(file.hunks) and not any(map(_is_cut, file.hunks))
+    return bool(BLOBS.search(file.header)) or (
+        bool(file.hunks) and not any(map(is_cut, file.hunks))
     )
-
-
-def _is_cut(hunk: str) -> bool:
-    """Return true if a hunk is far shorter than its heading says, or ends by saying it is cut."""
-    missing = lines_missing(hunk)
-    last_line = hunk.rstrip("\n").rpartition("\n")[2]
-    if missing > _MOST_LINES_MISSING or _CUT_NOTICE.fullmatch(last_line):
-        return True
-    return missing >= 0 and bool(_ELLIPSIS.match(last_line))  # That line was counted too.
 
 
 def _has_no_new_content(header: str, others: list[FileDiff]) -> bool:
@@ -122,7 +121,7 @@ def _has_no_new_content(header: str, others: list[FileDiff]) -> bool:
         return True
     if not header.lstrip("\ufeff").startswith("diff --"):
         return "Cannot display" not in header  # Subversion's notice of a binary file.
-    if blobs := _BLOBS.search(header):
+    if blobs := BLOBS.search(header):
         return blobs[1] == blobs[2] or blobs[2].startswith(_EMPTY_BLOBS)
     if "\nsimilarity index " not in header and "\nrename to " in header:  # Mercurial's rename.
         return True

@@ -103,7 +103,7 @@ def deciding_answer(
     own = [each for each in found if not each.check] or found
     if _worst_part_decides(name, measurement, rules):
         return min(own, key=value)
-    if measurement.questions[name].combine == "any":
+    if not any(each.check for each in found):
         return max(own, key=value)
     # A lock file meets "every new function is documented" by having none. So a requirement must
     # hold in every part, unless one part does all the work that it asks for.

@@ -126,7 +126,8 @@ def _narrow(planned: PlannedRequest) -> list[PlannedRequest]:
     if False in by_rule:
         return []
     pieces = _pieces_of(planned)
-    by_fit = _grouped(questions, lambda question: _cuts_a_requirement(question, state, pieces))
+    requirements = [questions[name] for name in questions if questions.is_a_requirement(name)]
+    by_fit = _grouped(questions, lambda q: q in requirements and _cuts_its_task(q, state, pieces))
     if len(by_fit) > 1:
         return [_asking(planned, group) for group in by_fit.values()]
     if True in by_fit:
@@ -154,15 +155,13 @@ def _pieces_of(planned: PlannedRequest) -> list[Piece]:
     )
 
 
-def _cuts_a_requirement(question: Question, state: Any, pieces: list[Piece]) -> bool:
+def _cuts_its_task(question: Question, state: Any, pieces: list[Piece]) -> bool:
     """True if the cut divides what a requirement's work is judged against, such as the task.
 
     The best part decides a requirement, so meeting one piece of the task would be enough. Only the
     first field of its evidence, which is the work, may be cut. With no such list, any field
     but an input may be.
     """
-    if question.combine != "requirement":
-        return False
     fields = list(question.evidence[1:])
     if not question.evidence and isinstance(state, dict) and len(state) > 1:
         fields = [name for name in state if role_of(name) is Role.INPUT]
