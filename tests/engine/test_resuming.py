@@ -53,6 +53,16 @@ def test_a_new_case_does_not_make_up_for_a_failure_with_an_id(grade):
     assert statuses(grade, named("p", "q"), out="new", reuse="run") == [0]
 
 
+@pytest.mark.parametrize(("deleted", "status"), [("bad", 4), ("p", 1)])
+def test_a_deleted_failure_does_not_hide_behind_row_numbers(grade, deleted, status):
+    def numbered(states):
+        return [{"id": n, "state": state} for n, state in enumerate(states)]
+
+    states = ["p", "bad", "q", "r"]
+    shorter = numbered(state for state in states if state != deleted)
+    assert statuses(grade, numbered(states), shorter, shorter) == [1, status, status]
+
+
 def test_a_resume_may_drop_passes_and_edit_a_failure(grade):
     fixed = [*named("q"), {"id": "bad", "state": "fixed"}]
     assert statuses(grade, named("p", "q", "bad"), fixed) == [1, 0]

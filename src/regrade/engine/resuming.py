@@ -5,7 +5,7 @@ are easy to tell apart. Any other gets a new id with each edit, so only counting
 """
 
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 
 from regrade.core.canonical import digest
 from regrade.core.case import Case
@@ -14,7 +14,6 @@ from regrade.core.generated_id import GENERATED_ID
 from regrade.core.result import Result
 from regrade.core.verdict import Verdict
 from regrade.store.input_history import InputHistory, InputRow
-from regrade.store.summary import worst_of
 from regrade.store.writer import LogWriter
 
 _NOT_A_CASE = BAD_INPUT - {CauseCode.INVALID_CASE, CauseCode.REPEATED_ID}
@@ -27,7 +26,8 @@ class Resume:
     def __init__(self, log: LogWriter) -> None:
         self._log, self._resumed_at = log, log.chain.size
         self._expected_cases = log.totals.expected_cases
-        self._was_finished = bool(log.totals.seal and log.totals.seal.finished)
+        was_finished = log.totals.seal and log.totals.seal.finished
+        self._had_passed = was_finished and not log.index.results_that_may_not_pass()
         repeats = map(log.result, log.index.results_with_error(CauseCode.REPEATED_ID))
         self._repeated_rows = {result.content_sha256 for result in repeats}
         self._originals: dict[str | None, str] = {}
@@ -68,19 +68,19 @@ class Resume:
         log = self._log
         if size < self._expected_cases:
             return _cut_short(self._expected_cases, size)
-        results = (worst_of(log.results_of(case)) for case in absent)
-        lost = [result for result in results if result.settled is not Verdict.PASS]
-        if not absent or (self._was_finished and not lost):
+        if not absent or self._had_passed:
             return None
+        lost = _not_passed(result for case in absent for result in log.results_of(case))
         history = InputHistory(log, self._resumed_at, absent, set(self._originals.values()))
         if size < history.unfinished_size:
             return _cut_short(history.unfinished_size, size)
         if _count_readable(history.current) >= _count_readable(history.earlier):
             lost = [result for result in lost if not self._is_no_case(result, history)]
 
+        displaced = _not_passed(history.displaced())
         shrinkages = _shrinkages(history, size, len(log.start.files), has_every_case=has_every_case)
         for file, how in shrinkages:
-            if there := [result for result in lost if result.source.startswith(file)]:
+            if there := [result for result in lost + displaced if result.source.startswith(file)]:
                 return f"{how}, and has lost {_described(there)}."
         # The input of a gate is one change, whose id is new with each commit.
         if size > 1 and (vanished := self._vanished(lost, absent)):
@@ -109,6 +109,11 @@ class Resume:
             if other.case not in gone and other.settled is not Verdict.PASS
         }
         return [result for result in named if result.content_sha256 not in blocked]
+
+
+def _not_passed(results: Iterable[Result]) -> list[Result]:
+    """One result for each case that did not pass after labels."""
+    return list({r.case: r for r in results if r.settled is not Verdict.PASS}.values())
 
 
 def _has_a_lasting_id(result: Result, *, has_trials: bool) -> bool:
@@ -146,7 +151,7 @@ def _count_readable(rows: list[InputRow]) -> int:
 
 
 def _shrunk(what: str, then: int, unit: str, now: int) -> str:
-    return f"{what} has shrunk from {then:,} {unit} to {now:,}"
+    return f"{what} has shrunk from {_counted(then, unit)} to {now:,}"
 
 
 def _cut_short(then: int, now: int) -> str:
@@ -155,5 +160,8 @@ def _cut_short(then: int, now: int) -> str:
 
 
 def _described(lost: list[Result]) -> str:
-    cases = "case" if len(lost) == 1 else "cases"
-    return f'{len(lost):,} {cases} that did not pass, such as "{lost[0].case}"'
+    return f'{_counted(len(lost), "cases")} that did not pass, such as "{lost[0].case}"'
+
+
+def _counted(count: int, things: str) -> str:
+    return f"{count:,} {things.removesuffix('s') if count == 1 else things}"

@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from regrade.core.cause import UNREADABLE
+from regrade.core.result import Result
 from regrade.store.chain import read_records
 from regrade.store.records import RemovedRecord, ResultRecord, Seal, Start
 from regrade.store.writer import LogWriter
@@ -18,6 +19,13 @@ class InputRow(NamedTuple):
     file: str
     """Empty for a case that was given in Python."""
     is_readable: bool
+
+
+class _Entry(NamedTuple):
+    case: str
+    position: int
+    row: InputRow
+    state_sha256: str | None
 
 
 class InputHistory:
@@ -36,8 +44,9 @@ class InputHistory:
         """How many files it came from. A pipe counts as none."""
         self.unfinished_size = 0
         """How far into their input the starts got that have been stopped or killed since."""
-        self._earlier: dict[int, InputRow] = {}
-        self._current: dict[str, tuple[int, InputRow]] = {}
+        self._log = log
+        self._earlier: dict[int, _Entry] = {}
+        self._current: dict[str, _Entry] = {}
         self._row = lru_cache(maxsize=None)(InputRow)
         fingerprints = defaultdict[str, set[str | None]](set)
         start, seal = None, None
@@ -59,20 +68,42 @@ class InputHistory:
                 start, seal = record, None
         for case in absent:
             del self._current[case]
-        self.earlier = list(self._earlier.values())
-        self.current = [row for _, row in self._current.values()]
+        self.earlier = [entry.row for entry in self._earlier.values()]
+        self.current = [entry.row for entry in self._current.values()]
         self.edited = {case for case, seen in fingerprints.items() if len(seen) > 1}
         """The followed ids that have had more than one content."""
+
+    def displaced(self) -> Iterator[Result]:
+        """The results whose evidence is gone, and whose id has passed to another earlier case.
+
+        That is how a deleted row looks where ids are row numbers.
+        """
+        earlier = {entry.state_sha256 for entry in self._earlier.values()} - {None}
+        gone = earlier - {entry.state_sha256 for entry in self._current.values()}
+        wanted = {
+            (old.case, old.state_sha256)
+            for old in self._earlier.values()
+            if old.state_sha256 in gone
+            and (new := self._current.get(old.case))
+            and new.state_sha256 in earlier
+        }
+        offsets = {
+            (record.case, record.repeat): offset
+            for offset, record, _ in (read_records(self._log.path) if wanted else ())
+            if isinstance(record, ResultRecord) and (record.case, record.state_sha256) in wanted
+        }
+        return map(self._log.result, offsets.values())
 
     def _add(self, result: ResultRecord, *, is_earlier: bool) -> None:
         is_unreadable = result.problem or (result.causes and result.causes[0].code in UNREADABLE)
         row = self._row(_PLACE_IN_A_FILE.sub("", result.source), not is_unreadable)
-        self._current[result.case] = result.position, row
+        entry = _Entry(result.case, result.position, row, result.state_sha256)
+        self._current[result.case] = entry
         if is_earlier:
-            self._earlier.setdefault(result.position, row)
+            self._earlier.setdefault(result.position, entry)
             self.unfinished_size = max(self.unfinished_size, result.position + 1)
 
     def _begin_from(self, start: Start, seal: Seal) -> None:
-        self._earlier = dict(self._current.values())
+        self._earlier = {entry.position: entry for entry in self._current.values()}
         self.earlier_size = seal.input.cases if seal.input else len(self._earlier)
         self.earlier_files, self.unfinished_size = len(start.files), 0
