@@ -5,7 +5,6 @@ It is written under another name and then renamed, so a kill leaves nothing half
 """
 
 import hashlib
-import io
 import os
 import uuid
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 INDEX_NAME = "index.sqlite"
-COLUMNS_NAME = "columns.npz"
+COLUMNS_NAME = "columns.msgpack"
 
 _VERSION = 4
 """Raise this whenever what a cache holds, or how it is worked out, changes."""
@@ -37,25 +36,25 @@ def is_current(cache: Path, log_stamp: str) -> bool:
         return False
 
 
-def read_if_current(cache: Path, log_stamp: str) -> bytes | None:
+def read_if_current(cache: Path, log_stamp: str) -> memoryview | None:
     """The cache's bytes, or None unless they were made from the log with this stamp.
 
     They are read once and then checked, so another process may replace the file at any time.
     """
     try:
-        content = cache.read_bytes()
+        saved = memoryview(cache.read_bytes())
     except OSError:
         return None
-    file = io.BytesIO(content)
-    checksum = _checksum(file, len(content) - _CHECKSUM_BYTES, log_stamp)
-    return content if checksum == file.read() else None
+    content, checksum = saved[:-_CHECKSUM_BYTES], hashlib.sha256(log_stamp.encode())
+    checksum.update(content)
+    return content if checksum.digest() == saved[-_CHECKSUM_BYTES:] else None
 
 
 @contextmanager
 def publishing(cache: Path, log_stamp: str) -> Iterator[Path]:
     """Gives a path to write the cache to. If the folder refuses it, the next read is only slower.
 
-    The checksum is appended to the file. SQLite and zip readers both ignore it there.
+    The checksum is appended to the file. SQLite ignores it there.
     """
     draft = cache.with_name(f".{cache.stem}-{uuid.uuid4().hex}{cache.suffix}")
     try:

@@ -244,9 +244,10 @@ def _review_fields(reviews: KeyColumn[_ReviewRow], verdict: Ints) -> dict[str, A
 
 def population_of(cases: KeyColumn[str], states: NDArray[np.bytes_]) -> str:
     """A hash of the cases' ids and evidence, whatever their order, repeats and answers."""
-    rows = zip(cases.codes.tolist(), states.tolist(), strict=True)
-    lines = {state + cases.keys[code].encode(errors="replace") for code, state in rows}
-    return sha256(b"\n".join(sorted(lines)))[:16]
+    order = np.argsort(states.astype("S8").view(">u8"))  # Nearly sorted lines sort much faster.
+    rows = zip(cases.codes[order].tolist(), states[order].tolist(), strict=True)
+    lines = [state + cases.keys[code].encode(errors="replace") for code, state in rows]
+    return sha256(b"\n".join(dict.fromkeys(sorted(lines))))[:16]
 
 
 def _draw_fields(reviews: KeyColumn[_ReviewRow], population: str) -> dict[str, Any]:

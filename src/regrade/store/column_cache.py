@@ -1,10 +1,10 @@
-"""Keeps a run's columns beside its log: the arrays as NumPy saves them, and the rest as JSON."""
+"""Keeps a run's columns beside its log, in MessagePack. Each array is its type and its bytes."""
 
-import io
 from typing import Any, TypeVar
 
-import msgspec
 import numpy as np
+from msgspec import msgpack
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from numpy.typing import NDArray
 
 from regrade.store import cache
@@ -16,38 +16,34 @@ _T = TypeVar("_T")
 
 def save(log: AuditLog, columns: object) -> None:
     """Write the cache. If the folder refuses it, the next read is only slower."""
-    arrays: dict[str, Any] = {}
 
-    def set_aside(item: NDArray[Any] | Suite) -> str:
+    def plain(item: NDArray[Any] | Suite) -> object:
         if isinstance(item, Suite):  # The log has it.
             return ""
-        name = str(len(arrays))
-        arrays[name] = _narrowed(item)
-        return name
+        array = np.ascontiguousarray(_narrowed(item))
+        return dtype_to_descr(array.dtype), array.view(np.uint8).data
 
-    layout = msgspec.json.encode(columns, enc_hook=set_aside)
     with cache.publishing(log.path.with_name(cache.COLUMNS_NAME), log.stamp) as draft:
-        np.savez(draft, layout=np.frombuffer(layout, np.uint8), **arrays)
+        draft.write_bytes(msgpack.encode(columns, enc_hook=plain))
 
 
 def load(log: AuditLog, kind: type[_T]) -> _T | None:
     """The cached columns, or None if they are absent, damaged, or of another state of the log."""
+
+    def restored(wanted: type, plain: Any) -> Any:
+        if wanted is Suite:
+            return log.suite
+        description, content = plain
+        array = np.frombuffer(content, descr_to_dtype(description))
+        return array.astype(np.int64) if array.dtype.kind == "i" else array
+
     content = cache.read_if_current(log.path.with_name(cache.COLUMNS_NAME), log.stamp)
-    if content is None:
-        return None
-    with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-
-        def fetch(wanted: type, name: str) -> Any:
-            if wanted is Suite:
-                return log.suite
-            array = arrays[name]
-            return array.astype(np.int64) if array.dtype.kind == "i" else array
-
-        return msgspec.json.decode(arrays["layout"].tobytes(), type=kind, dec_hook=fetch)
+    return None if content is None else msgpack.decode(content, type=kind, dec_hook=restored)
 
 
 def _narrowed(array: NDArray[Any]) -> NDArray[Any]:
     """Integers in the smallest signed type that holds them, which halves the file."""
     if array.dtype.kind != "i":
         return array
-    return array.astype(np.min_scalar_type(-1 - int(np.abs(array).max(initial=0))))
+    largest = max(array.max(initial=0), -array.min(initial=0))
+    return array.astype(np.min_scalar_type(-1 - int(largest)))

@@ -198,7 +198,10 @@ class Index:
         return case in self._labelled
 
     def labelled_cases(self) -> list[str]:
-        return self._column("SELECT DISTINCT id FROM labels WHERE id IN (SELECT id FROM results)")
+        return self._column(
+            "SELECT DISTINCT id FROM labels"
+            " WHERE EXISTS (SELECT 1 FROM results WHERE results.id = labels.id)"
+        )
 
     def results_of(self, case: str) -> list[int]:
         return self._column("SELECT offset FROM results WHERE id = ?", case)
