@@ -12,7 +12,8 @@ from regrade.core.case import Case
 from regrade.core.cause import Cause, CauseCode
 from regrade.suite.schema import Suite
 
-_IDS_IN_MEMORY = 16_384
+_IDS_IN_MEMORY = 2**17
+"""They take about 25 MB."""
 _FILTER_SLOTS = 2**23
 
 
@@ -51,8 +52,8 @@ class _SeenIds:
     """Counts ids. All but the latest are on disk, so memory does not grow with the input."""
 
     def __init__(self) -> None:
-        self._latest: dict[str, tuple[str, str, int]] = {}
-        """Rows for the table: each id, where it was first seen, and how many times."""
+        self._latest: dict[str, tuple[str, int]] = {}
+        """For each id, where it was first seen, and how many times."""
         self._filter = bytearray()
         """Once there are ids on disk, it marks a slot for each id, so that most need no query."""
         self._disk = sqlite3.connect("", check_same_thread=False)
@@ -63,13 +64,14 @@ class _SeenIds:
         if before is None and self._filter:
             slot = hash(name) % _FILTER_SLOTS
             if self._filter[slot]:
-                before = self._disk.execute("SELECT * FROM seen WHERE id = ?", (name,)).fetchone()
+                before = self._disk.execute(
+                    "SELECT source, times FROM seen WHERE id = ?", (name,)
+                ).fetchone()
             self._filter[slot] = 1
-        first, times = (source, 1) if before is None else (before[1], before[2] + 1)
-        self._latest[name] = name, first, times
+        seen = self._latest[name] = (source, 1) if before is None else (before[0], before[1] + 1)
         if len(self._latest) >= _IDS_IN_MEMORY:
             self._move_to_disk()
-        return first, times
+        return seen
 
     def close(self) -> None:
         self._disk.close()
@@ -83,5 +85,6 @@ class _SeenIds:
             )
             for name in self._latest:
                 self._filter[hash(name) % _FILTER_SLOTS] = 1
-        self._disk.executemany("REPLACE INTO seen VALUES (?, ?, ?)", self._latest.values())
+        rows = ((name, *seen) for name, seen in self._latest.items())
+        self._disk.executemany("REPLACE INTO seen VALUES (?, ?, ?)", rows)
         self._latest.clear()

@@ -87,7 +87,7 @@ class CaseParser:
         """Return the case, and whether its id was made from its content."""
         if isinstance(row, BadRow):
             return Case.unreadable(row.source, position, row.source, row.cause), False
-        source, data, nan_in_state, as_written = row
+        source, data, as_written = row.source, row.data, row.as_written
         respellings, near_misses, has_facts = self._row_keys(tuple(data))
         if respellings:
             data = _spelt(data, respellings)
@@ -115,8 +115,8 @@ class CaseParser:
                 # The error's own text is not recorded, since it may quote a key.
                 problem = Cause(CauseCode.CALL_FAILED, subject=digest(data))
                 return _ungradable(name, position, source, problem, data), id_is_a_hash
-            if nan_in_state and not self._picker:
-                raise _UngradableError(f"{nan_in_state} is missing: it is NaN")
+            if row.nan_in_state and not self._picker:
+                raise _UngradableError(f"{row.nan_in_state} is missing: it is NaN")
             state, media = without_media(self._state_of(data))
             state_bytes = to_bytes(state)
             questions = self._questions_of(data)

@@ -5,6 +5,7 @@ from itertools import count
 from math import isfinite
 from typing import Any
 
+from msgspec.structs import replace
 from pydantic_core import to_json
 
 from regrade.cases.cells import cell_value, column_names
@@ -32,7 +33,7 @@ def table_row(source: str, cells: dict[str, Any]) -> Row | BadRow:
     if isinstance(row, BadRow):  # A cell that is not data matters only if the suite sends it.
         row = row_of(source, {column: _as_data(cell) for column, cell in values.items()})
     texts = {k: cell for k, cell in cells.items() if type(cell) is str and cell is not values[k]}
-    return row._replace(as_written=row.data | texts) if texts and isinstance(row, Row) else row
+    return replace(row, as_written=row.data | texts) if texts and isinstance(row, Row) else row
 
 
 def _as_data(cell: Any) -> Any:

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from math import isinf, isnan
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from regrade.core.canonical import sha256, to_bytes
 from regrade.core.cause import Cause, CauseCode
 from regrade.core.errors import RegradeError
@@ -22,7 +24,7 @@ _MAX_SKIPPED_BYTES = 2**30
 _KINDS = {list: "a list", str: "a string", bool: "true or false", type(None): "null"}
 
 
-class Row(NamedTuple):
+class Row(Struct, frozen=True, gc=False):
     source: str
     """Where a person finds it, such as "cases.jsonl:418"."""
     data: dict[str, Any]

@@ -17,7 +17,7 @@ from regrade.core.result import Decision, Measurement, Part
 from regrade.core.verdict import Verdict
 from regrade.decide.decision import decide
 from regrade.decide.thresholds import veto_fires
-from regrade.decide.values import DIGITS, confidence_of
+from regrade.decide.values import confidence_of, rounded
 from regrade.suite.rules import Rules, Scale
 
 _STEPS = 1000
@@ -37,7 +37,7 @@ class AnswerChange(NamedTuple):
 
     @property
     def size(self) -> float:
-        return round(abs(self.after - self.before), DIGITS)
+        return rounded(abs(self.after - self.before))
 
     def to(self, step: int) -> "AnswerChange":
         return AnswerChange(self.question, self.of, self.before, step / _STEPS)
@@ -181,7 +181,7 @@ def _changed_part(part: Part, changes: Sequence[AnswerChange], rules: Rules) -> 
 
 def _with_value(answer: Answer, value: float, scale: Scale) -> Answer:
     """An answer of the same kind that has this value. A Score keeps its confidence."""
-    share = round(1 - value, DIGITS) if scale.harm else value
+    share = rounded(1 - value) if scale.harm else value
     if isinstance(answer, NoulAnswer):
         return NoulAnswer(share)
     if isinstance(answer, ScoreAnswer):

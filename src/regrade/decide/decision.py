@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from fnmatch import fnmatch
+from operator import mul
 
 from msgspec.structs import replace
 
@@ -14,11 +15,11 @@ from regrade.core.result import Decision, Margins, Measurement
 from regrade.core.verdict import Verdict
 from regrade.decide.thresholds import misses, narrower, veto_fires, veto_margin
 from regrade.decide.values import (
-    DIGITS,
     answers_by_question,
     best_possible_values,
     confidence_of,
     deciding_answer,
+    rounded,
     values_of,
 )
 from regrade.suite.policy import Policy
@@ -134,12 +135,12 @@ def composite_of(
         dropped = {name for name, choice in choices.items() if choice.then == "renormalise"}
         weights = {name: weight for name, weight in weights.items() if name not in dropped}
         values = values | {name: c.impute for name, c in choices.items() if c.impute is not None}
-    if not weights or not weights.keys() <= values.keys():
+    weighted = [values[name] for name in weights if name in values]
+    if not weights or len(weighted) < len(weights):
         return None
     if rules.policy.combiner == "minimum":
-        return min(values[name] for name in weights)
-    total = sum([weight * values[name] for name, weight in weights.items()])
-    return round(total / sum(weights.values()), DIGITS)
+        return min(weighted)
+    return rounded(sum(map(mul, weights.values(), weighted)) / sum(weights.values()))
 
 
 def _why(name: str, measurement: Measurement) -> str:
@@ -185,7 +186,7 @@ class _ThresholdChecks:
             if (value := self._values.get(name)) is not None:
                 margins.append(veto_margin(value, review_at))
                 if veto_fires(value, review_at):
-                    self._add(CauseCode.VETO, name, round(1 - value, DIGITS), review_at)
+                    self._add(CauseCode.VETO, name, rounded(1 - value), review_at)
         return min(margins, default=None)
 
     def _gates(self) -> tuple[float | None, float | None, float | None, float | None]:

@@ -2,7 +2,7 @@
 
 from typing import Any, TypeVar
 
-from regrade.decide.values import DIGITS
+from regrade.decide.values import rounded
 
 _Values = TypeVar("_Values", bound=Any)
 
@@ -14,7 +14,7 @@ def misses(value: _Values, threshold: float) -> Any:
 
 def veto_margin(value: _Values, review_at: float) -> _Values:
     """How far the probability of the harm, which is one minus the value, is under the veto's."""
-    margin: _Values = value - round(1 - review_at, DIGITS)
+    margin: _Values = value - rounded(1 - review_at)
     return margin
 
 

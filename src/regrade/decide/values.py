@@ -9,6 +9,12 @@ from regrade.suite.rules import Rules, Scale
 
 DIGITS = 12
 """Values are rounded to this, so that float error cannot move one across a threshold."""
+_SCALE = 10.0**DIGITS
+
+
+def rounded(value: float) -> float:
+    """Round to DIGITS as NumPy does, which takes a third of the time of `round(value, DIGITS)`."""
+    return round(value * _SCALE) / _SCALE
 
 
 class PartAnswer(NamedTuple):
@@ -23,13 +29,13 @@ class PartAnswer(NamedTuple):
 
 def value_of(answer: Answer, scale: Scale) -> float:
     if isinstance(answer, NoulAnswer):
-        return round(1 - answer.noul, DIGITS) if scale.harm else answer.noul
+        return rounded(1 - answer.noul) if scale.harm else answer.noul
     if isinstance(answer, ScoreAnswer) and scale.worth is None:
         level = answer.score / scale.top
-        return round(1 - level if scale.harm else level, DIGITS)
+        return rounded(1 - level if scale.harm else level)
     assert scale.worth is not None, "a Choice has a scale only if the policy values its options"
     expected = sum([worth * answer.probabilities[key] for key, worth in scale.worth.items()])
-    return round(min(1.0, expected), DIGITS)
+    return rounded(min(1.0, expected))
 
 
 def confidence_of(answer: ScoreAnswer) -> float:
@@ -37,7 +43,7 @@ def confidence_of(answer: ScoreAnswer) -> float:
     if answer.confidence is not None:
         return answer.confidence
     by_level = [answer.probabilities[level] for level in sorted(answer.probabilities, key=int)]
-    return round(score_and_confidence(by_level)[1], DIGITS)
+    return rounded(score_and_confidence(by_level)[1])
 
 
 def values_of(measurement: Measurement, rules: Rules) -> dict[str, float]:

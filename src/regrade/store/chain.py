@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
@@ -42,13 +43,12 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 
 
 def now() -> str:
-    second, millisecond = divmod(time.time_ns() // 1_000_000, 1000)
-    return f"{_second(second)}.{millisecond:03}+00:00"
+    return _time_text(time.time_ns() // 1_000_000)
 
 
 @lru_cache(maxsize=1)
-def _second(epoch_s: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(epoch_s))
+def _time_text(epoch_ms: int) -> str:
+    return datetime.fromtimestamp(epoch_ms / 1000, UTC).isoformat(timespec="milliseconds")
 
 
 def decode_record(line: bytes) -> AnyRecord:

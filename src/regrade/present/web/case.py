@@ -11,7 +11,7 @@ from regrade.core.question import Question
 from regrade.core.reasons import Reason, describe, figure, reasons_for
 from regrade.core.result import Result
 from regrade.core.verdict import Verdict
-from regrade.decide.values import DIGITS, PartAnswer, answers_by_question
+from regrade.decide.values import PartAnswer, answers_by_question, rounded
 from regrade.present.counterfactuals import counterfactual_sentences
 from regrade.present.terminal import role_of
 from regrade.store.run import Run
@@ -28,7 +28,7 @@ def thresholds_of(name: str, rules: Rules) -> Thresholds | None:
     if name not in rules.vetoes:
         return gate
     fail_below, pass_at = gate or (0, 0)
-    return Thresholds(fail_below, max(pass_at, round(1 - rules.vetoes[name], DIGITS)))
+    return Thresholds(fail_below, max(pass_at, rounded(1 - rules.vetoes[name])))
 
 
 def outcome_after_labels(repeats: Sequence[Result]) -> str:
