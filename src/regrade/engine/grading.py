@@ -11,6 +11,7 @@ import msgspec
 
 from regrade.core.canonical import sha256
 from regrade.core.case import Case
+from regrade.core.cause import Cause
 from regrade.core.errors import RegradeError
 from regrade.core.result import Measurement, Part, Result
 from regrade.core.verdict import Verdict
@@ -23,7 +24,7 @@ from regrade.engine.reused_labels import ReusedLabels
 from regrade.engine.sending import Sender
 from regrade.engine.settings import Settings
 from regrade.judge.interface import Judge
-from regrade.plan.requests import Plan, plan_case
+from regrade.plan.requests import Plan, is_for_the_judge, plan_requests, unasked_questions
 from regrade.store.index import reply_key
 from regrade.store.reader import AuditLog
 from regrade.store.states import StateKeeper
@@ -114,9 +115,9 @@ class Grading:
         log, scheduler, skipped = self._log, self._scheduler, 0
         every_repeat, size = range(self._repeats), self._settings.provider.size()
         while case := await self._next(cases):
-            plan = plan_case(case, self._suite, size)
-            self._observe(case, plan)
-            fingerprint = self._fingerprint(case, plan)
+            unasked = unasked_questions(case, self._suite)
+            self._observe(case, unasked)
+            fingerprint = self._fingerprint(case, unasked)
             self.cases_read += 1
             repeats = self._unfinished(case, fingerprint) if log.was_resumed else every_repeat
             if repeats and self._keeper and case.problem is None:
@@ -129,7 +130,9 @@ class Grading:
                 repeats = self._copy_unchanged(
                     self._answers.same_grader, case, fingerprint, repeats
                 )
-            if not repeats and (skipped := skipped + 1) % 256 == 0:
+            if repeats:
+                plan = plan_requests(case, unasked, size)
+            elif (skipped := skipped + 1) % 256 == 0:
                 await asyncio.sleep(0)
             for repeat in repeats:
                 await scheduler.room()
@@ -202,10 +205,10 @@ class Grading:
             self._log.add_result(result, fingerprint)
             self._verdicts[result.decision.verdict] += 1
 
-    def _fingerprint(self, case: Case, plan: Plan) -> str:
+    def _fingerprint(self, case: Case, unasked: dict[str, Cause]) -> str:
         """A hash of all that a result depends on, other than the suite and the answers."""
         inputs = (VERSION, case.state_sha256, case.questions.sha256, case.problem)
-        return sha256(msgspec.json.encode((inputs, case.facts, plan.gaps, self._conditions)))[:16]
+        return sha256(msgspec.json.encode((inputs, case.facts, unasked, self._conditions)))[:16]
 
     def _unfinished(self, case: Case, fingerprint: str) -> Sequence[int]:
         """The repeats that an earlier start did not finish."""
@@ -230,10 +233,10 @@ class Grading:
                 left.remove(repeat)
         return left
 
-    def _observe(self, case: Case, plan: Plan) -> None:
+    def _observe(self, case: Case, unasked: dict[str, Cause]) -> None:
         """Only the whole input can show that an optional name is misspelt."""
-        if self._never_asked:
-            self._never_asked.intersection_update(plan.gaps if plan.requests else self._never_asked)
+        if self._never_asked and is_for_the_judge(case):
+            self._never_asked.intersection_update(unasked)
         if self._never_found and isinstance(case.state, dict):
             self._never_found -= case.state.keys()
 

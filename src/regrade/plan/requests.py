@@ -50,10 +50,19 @@ class Plan(Struct, frozen=True, gc=False):
 
 
 def plan_case(case: Case, suite: Suite, size: RequestSize = JEV_SIZE) -> Plan:
-    if case.problem is not None or not all(case.facts.checks.values()):
+    return plan_requests(case, unasked_questions(case, suite), size)
+
+
+def is_for_the_judge(case: Case) -> bool:
+    """False if the case has its verdict without a request."""
+    return case.problem is None and all(case.facts.checks.values())
+
+
+def plan_requests(case: Case, gaps: dict[str, Cause], size: RequestSize) -> Plan:
+    """The requests for the case's questions, other than its `unasked_questions`."""
+    if not is_for_the_judge(case):
         return Plan([], {})
     questions = case.questions
-    gaps = _gaps(case, suite)
     if gaps:
         questions = questions.only(name for name in questions if name not in gaps)
     if not questions:
@@ -244,8 +253,10 @@ def _at_paths(state: Any, globs: tuple[str, ...]) -> Any:
     return state
 
 
-def _gaps(case: Case, suite: Suite) -> dict[str, Cause]:
-    """The questions that are not sent, and why."""
+def unasked_questions(case: Case, suite: Suite) -> dict[str, Cause]:
+    """The questions that do not apply to the case, or whose evidence it lacks, and why."""
+    if not is_for_the_judge(case):
+        return {}
     state, questions = case.state, case.questions
     if is_empty(state):
         return dict.fromkeys(questions, Cause(CauseCode.EMPTY_STATE))

@@ -40,14 +40,25 @@ def reliability(values: Floats, truths: Floats, groups: Ints) -> list[Reliabilit
     size = max(distinct(groups), round(len(values) / max(inflation, 1)))
     random = np.random.default_rng(0)
     drawn = random.multinomial(size, counts / len(values), _DRAWS)
-    perfect = []
-    for sizes, good in zip(drawn, random.binomial(drawn, centres.clip(0, 1)), strict=True):
-        seen = sizes.nonzero()
-        fitted = isotonic_regression(good[seen] / sizes[seen], weights=sizes[seen]).x
-        perfect.append(np.interp(centres, centres[seen], fitted))
+    perfect = _curves(centres, drawn, random.binomial(drawn, centres.clip(0, 1)))
     low, high = np.quantile(perfect, [TAIL, 1 - TAIL], axis=0)
     columns = (column.tolist() for column in (centres, curve, low, high, counts))
     return [ReliabilityPoint(*point) for point in zip(*columns, strict=True)]
+
+
+def _curves(centres: Floats, sizes: Ints, good: Ints) -> Floats:
+    """The isotonic curve at each centre, for each row of counts. Empty bins are interpolated.
+
+    One call fits all rows: each is lifted above the one before, so no two are pooled.
+    """
+    lifts, seen = 2 * np.arange(len(sizes))[:, None], sizes > 0
+    shares = good / np.maximum(sizes, 1) + lifts
+    fitted = isotonic_regression(shares[seen], weights=sizes[seen]).x
+    places = centres + lifts
+    first = places.min(axis=1, keepdims=True, where=seen, initial=np.inf)
+    last = places.max(axis=1, keepdims=True, where=seen, initial=-np.inf)
+    curves: Floats = np.interp(places.clip(first, last), places[seen], fitted) - lifts
+    return curves.round(10)
 
 
 def calibration_error(values: Floats, truths: Floats) -> float:

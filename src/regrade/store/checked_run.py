@@ -1,5 +1,6 @@
 """Opens a run for a report. A second process checks a large log while this one reads it."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -27,21 +28,34 @@ class CheckedRun(NamedTuple):
         return log_of(self.run).totals.expected_cases
 
 
-def open_checked(folder: Path, opened: ExitStack, *, requests: bool = True) -> CheckedRun:
+def open_checked(
+    folder: Path,
+    opened: ExitStack,
+    *,
+    requests: bool = True,
+    meanwhile: Callable[[Run, Columns], object] = lambda run, columns: None,
+) -> CheckedRun:
     """Return the run, which `opened` will close. It raises if the log is altered or empty.
 
-    Without `requests` it has no histories, which saves a pass over the log.
+    Without `requests` it has no histories, which saves a pass over the log. `meanwhile` is the
+    caller's own work on the run, which may be done before the check has ended.
     """
+
+    def read() -> tuple[Run, Columns]:
+        run = opened.enter_context(open_run(folder))
+        columns = columns_of(run)
+        meanwhile(run, columns)
+        return run, columns
+
     if not is_worth_a_process(log_path(folder)):
         verification = _verify_or_raise(folder)
-        run = opened.enter_context(open_run(folder))
-        return CheckedRun(run, verification, columns_of(run), _histories(run, requests))
+        run, columns = read()
+        return CheckedRun(run, verification, columns, _histories(run, requests))
 
     with second_process(_verify_and_read_requests) as process:
         process.send((folder, requests))
         try:
-            run = opened.enter_context(open_run(folder))
-            columns = columns_of(run)
+            run, columns = read()
         except Exception:
             _verify_or_raise(folder)  # If the log was altered, that is the error to report.
             raise

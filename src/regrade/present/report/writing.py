@@ -75,6 +75,12 @@ def report(
     if path.suffix.lower() not in (".html", ".htm"):
         raise RegradeError(f"--out is {path}. Name a file that ends in .html.")
 
+    figures: dict[str, Any] = {}
+
+    def add_figures(run: Run, columns: Columns) -> None:
+        figures.update(sections.labels_section(run, columns, false_pass), summary=run.summary)
+        figures.update(sections.values_section(columns))
+
     with ExitStack() as opened:
         try:
             others, other_paths = list[Run](), list[str]()
@@ -85,7 +91,7 @@ def report(
                     loaded[other.run] = other.columns
                 others.append(other.run)
                 other_paths += paths_of(other.run, other.columns)
-            checked = open_checked(folders[-1], opened)
+            checked = open_checked(folders[-1], opened, meanwhile=add_figures)
         except RegradeError as error:
             if not (isinstance(error, DamagedLogError) or path.is_file()):
                 raise
@@ -109,7 +115,6 @@ def report(
             run=run,
             runs=every_run,
             reordered=folders != named,
-            summary=run.summary,
             headline=without_any_folder(text(headline(run.summary))),
             run_notes=[without_any_folder(text(note)) for note in run.summary.notes],
             warnings=[*first_screen.run_warnings(checked)],
@@ -120,8 +125,7 @@ def report(
             evidence=evidence,
             marks=marks,
             table=CaseListing(run, series, marks, states, text).table(columns),
-            **sections.labels_section(run, columns, false_pass),
-            **sections.values_section(columns),
+            **figures,
             **sections.requests_section(histories),
             **sections.series_section(series),
         )
