@@ -220,3 +220,19 @@ def test_without_the_extra_ray_says_how_to_install_it(monkeypatch):
     with pytest.raises(RegradeError, match=r"pip install '.\[ray\]'"):
         grade("all", ray="local", workers=2)
     assert not Path("all").exists()
+
+
+def test_shards_that_made_different_ids_cannot_leave_a_case_out(monkeypatch):
+    """A shard that reuses an older run takes its way of making ids."""
+    outcomes = set()
+    for n in range(12):
+        write_cases("cases.jsonl", [{"state": f"{n} {word}", "group": "g"} for word in "ab"])
+        first = grade(f"first{n}", "1/2")
+        with monkeypatch.context() as older_run:
+            older_run.setattr("regrade.engine.earlier_ids.NOT_IN_AN_ID", ("label",))
+            second = grade(f"second{n}", "2/2")
+        try:
+            outcomes.add(len({r.state_sha256 for r in regrade.merge(first, second, out=f"all{n}")}))
+        except RegradeError:
+            outcomes.add("refused")
+    assert outcomes == {2, "refused"}

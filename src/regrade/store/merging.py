@@ -166,12 +166,7 @@ def _write(shards: Sequence[_FinishedShard], folder: Path) -> None:
             _copy_labels(source, log)
             _copy_states(each.path.with_name(STATES_NAME), folder / STATES_NAME)
         failed.copy_to(log)
-        cases, expected = log.index.count_cases(), first.input.cases
-        if cases != expected:
-            raise RegradeError(
-                f"The shards hold {cases:,} cases, and their input had {expected:,}."
-                " Resume each with the command that began it."
-            )
+        _check_each_case_once(log, first.input.cases)
         start = Start(
             model=first.start.model,
             provider=first.start.provider,
@@ -193,6 +188,20 @@ def _write(shards: Sequence[_FinishedShard], folder: Path) -> None:
                 log.add_note(note if said[note] == len(shards) else f"Shard {each.shard}: {note}")
         paces = {each.pace for each in shards} - {""}
         log.end(None, pace=f"In a shard: {min(paces)}" if paces else "")
+
+
+def _check_each_case_once(log: LogWriter, expected: int) -> None:
+    cases = log.index.count_cases()
+    if cases != expected:
+        raise RegradeError(
+            f"The shards hold {cases:,} cases, and their input had {expected:,}."
+            " Resume each with the command that began it."
+        )
+    if log.index.query("SELECT count(DISTINCT position) FROM results").fetchone()[0] != cases:
+        raise RegradeError(
+            "The shards gave the cases different ids, so they hold some twice and lack others."
+            " Grade each again with the same --reuse, into a new --out."
+        )
 
 
 def _copy_records(shard: _FinishedShard, log: LogWriter, failed: FailedEvidence) -> None:
