@@ -114,7 +114,8 @@ def test_the_columns_equal_the_results_through_a_runs_life(judge, tmp_path, monk
     assert check(folder).disputed.any()
 
     judge.script = lambda _: None
-    rows = rng.sample(rows[:-1] + numbered(6, start=40), 31)
+    regrade.label(folder, case="unreadable", label="pass")  # So that the resume may drop it.
+    rows = rng.sample(rows[:-1] + numbered(1, start=40), 31)
     rows[0] = rows[0] | {"state": {"n": 99}}
     scripted.run("run", rows, noisy(spread, seed), tables, repeats=repeats)
     assert len(check(folder)) == 31 * repeats
