@@ -146,3 +146,8 @@ def test_what_other_sections_ask_for_is_not_dropped(rest, more):
 
 def test_a_check_box_that_says_must_is_asked_once():
     assert criteria_in("# Login\n\n- [ ] It must work\n") == ["Login: It must work"]
+
+
+def test_a_document_of_requirements_is_not_one_list_of_criteria():
+    spec = "# Our requirements\n\n## Goal\nGo.\n\n## Out of scope\n- Sync\n\n## Done when\n- A\n"
+    assert criteria_in(spec) == ["A"]

@@ -93,7 +93,7 @@ def test_an_empty_list_of_paths_is_believed_only_without_hunks():
 )
 def test_a_file_whose_content_is_not_shown_is_unread(diff):
     assert changed_files({"diff": git("a") + diff + git("b")}, None).unread == ("x",)
-    assert changed_files(diff, None).unread == ("x",)
+    assert changed_files(diff, None).unread in [("x",), ("x", UNNAMED_FILE)]
 
 
 @pytest.mark.parametrize(
@@ -325,3 +325,20 @@ def test_code_may_speak_of_a_cut_and_diff_may_translate_its_mark():
     german = f"--- a\t2024\n+++ a\t2025\n{HUNK}\\ Kein Zeilenumbruch am Dateiende.\n"
     for diff in (code, german):
         assert changed_files({"diff": diff}, None) == (("a",), True, ())
+
+
+@pytest.mark.parametrize(
+    "diff",
+    [
+        git("a", HUNK + "@@ -9,..."),
+        git("a", HUNK.rstrip() + "... [output truncated]"),
+        git("a", "@@ -1,3 +1,3 @@\n"),
+        git("a", "@@ -1,3 +1,4 @@\n a\n+passw..."),
+        git("a", "@@ -1,9 +1,2 @@\n a\n-b... [truncated] of another file\n c\n"),
+        header("a", "index 1..2 100644", "<snip>", "--- a/b", "+++ b/b") + HUNK,
+        header("a", "index 1..2... [truncated]", "--- a/b", "+++ b/b") + HUNK,
+    ],
+)
+def test_a_cut_by_characters_is_seen_wherever_it_falls(diff):
+    changed = changed_files({"diff": diff}, None)
+    assert changed.unread or not changed.known

@@ -207,6 +207,7 @@ def test_an_error_or_a_question_alone_is_no_reply(name, empty, filled):
         ("content='' additional_kwargs={'refusal': None} id='run-1' tool_calls=[]", True),
         ("content='' additional_kwargs={} tool_calls=[{'name': 'find'}]", False),
         ("content='' additional_kwargs={'function_call': {'name': 'find'}}", False),
+        ("content='\\n\\n' additional_kwargs={}", True),
         ("content='Yes' additional_kwargs={}", False),
         ('{"role": "assistant", "content": "Yes"}', False),
     ],

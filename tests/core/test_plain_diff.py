@@ -9,7 +9,15 @@ CODE = ["a = 1", "", "b()", "-- a/x", "++ b/x", "@@ -1 +1 @@", "caf\xe9\r", "...
 ODD_LINES = [
     *("", "...", "[truncated]", "\\ cut", "\\ No newline at end of file", "@@ -1 +1 @@", "@@"),
     *("--- a/k", "+++ b/k", "+++ /dev/null", "--- /dev/null", "+++ b/./k", "--- a/k\t2024"),
-    *(" diff --git a/k b/k", "+a\0\0\0\0b\1\2", "+\udc80" * 20, "+\x1b[1m", "+a\r+b", "\r"),
+    *(
+        " diff --git a/k b/k",
+        "+a\0\0\0\0b\1\2",
+        "+\udc80" * 20,
+        "+\x1b[1m",
+        "+a\r+b",
+        "\r",
+        "+a (omitted)",
+    ),
     *("+oid sha256:ab", "+Subproject commit ab", "+.git/annex/objects/k", "index 1..2 120000"),
     *("new file mode 120000", "Binary files a/k and b/k differ", " k | 2 +-", " 1 file changed"),
 ]

@@ -62,6 +62,9 @@ _ASKS_FOR_NOTHING = re.compile(
     re.IGNORECASE,
 )
 """The start of a statement under a title that is about the past, or about other work."""
+_INTRODUCTION = re.compile(
+    r"[\W\d_]*(?:goals?|overview|introduction|purpose|problem|user stor(?:y|ies))", re.IGNORECASE
+)
 _ITEM = r"(?:[-*+]|\d+[.)])\s"
 _LABEL_BETWEEN_ITEMS = re.compile(
     rf"^((?:{_ITEM}|[ \t]+\S).*\n)(?!{_ITEM}|\s)(?=(?:.+:[*_]*|\*\*.+\*\*) *\n+{_ITEM})",
@@ -146,7 +149,7 @@ def _other_demands(blocks: list[SyntaxTreeNode], lines: list[str]) -> Iterator[s
     for block, following in pairwise(blocks):
         title = heading_text(block) if block.type == "heading" else ""
         text = source(following, lines)
-        is_known = any(kind.fullmatch(title) for kind in (_OTHER_TOPIC, _TITLE))
+        is_known = any(kind.fullmatch(title) for kind in (_OTHER_TOPIC, _INTRODUCTION, _TITLE))
         if is_known or mentions_criteria(title) or _CHECK_BOX.match(text):
             continue
         if title and text and following.type != "heading":
@@ -169,7 +172,8 @@ def _sections(blocks: list[SyntaxTreeNode], lines: list[str]) -> Iterator[_Secti
             headings = {above: text for above, text in headings.items() if above < level}
         if section:
             section.blocks.append(block)
-        else:
+        elif top_headings != [block] or "requirements" not in heading_text(block).lower():
+            # A whole document of requirements also has background, and work that is out of scope.
             section = _section_from(block, headings, lines)
         if not section and _introduces_criteria(block, following, lines):
             section = _Section(_leads(headings), max([2, *headings]), True, [block])

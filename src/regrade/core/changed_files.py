@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from regrade.core.diff import HUNK_RANGES, FileDiff, files_in, goes_back, split_hunk
 from regrade.core.diff_formats import unified_files
 from regrade.core.diff_notices import (
+    ends_with_a_cut_notice,
     files_not_shown,
     is_shortened,
     may_be_cut_short,
@@ -124,7 +125,7 @@ def read_any_diff(diff: str, in_prose: bool) -> ChangedFiles:
         unread.append(UNNAMED_FILE)
     known = bool(files) and not heading and all(map(_owns_its_hunks, files))
     known = known and (in_prose or not may_be_cut_short(lead, files))
-    if not in_prose and opens_with_a_cut_notice(lead):
+    if not in_prose and (opens_with_a_cut_notice(lead) or ends_with_a_cut_notice(diff)):
         unread.append(UNNAMED_FILE)
     if "|" in diff and _BESIDE_A_GRAPH.search(diff):
         known = False

@@ -3,7 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from regrade.core.diff import FileDiff, lines_missing, plain_name, split_hunk
+from regrade.core.diff import (
+    HUNK_RANGES,
+    FileDiff,
+    has_counted_length,
+    lines_missing,
+    plain_name,
+    split_hunk,
+)
 
 _STAT_TOTAL = re.compile(r"^ ?\d+ files? changed", re.MULTILINE)
 _UNMERGED = re.compile(r"^\* Unmerged path (.+)", re.MULTILINE)
@@ -19,7 +26,7 @@ _TOOL_LINE = re.compile(
       | [`~=*]{3,}\w* | </\w+> | <(?:diff|patch)>
       | \*\*\*\ (?:End\ Patch|End\ of\ File|Begin\ Patch|\d.*) | \*\ Unmerged\ path\ .+
       | (?:Index:|Binary\ files|Only\ in|Common\ subdirectories:|base-commit:)\ .+
-      | diff\ -.+ | index\ [0-9a-f,]+\.\..+ | ===\ \w+\ (?:file|directory)\ .+
+      | diff\ -.+ | index\ \S+(?:\ \d+)? | ===\ \w+\ (?:file|directory)\ .+
       | (?:(?:old|new|new\ file|deleted\ file)\ mode|(?:dis)?similarity\ index)\ \d+%?
       | (?:rename|copy)\ (?:from|to)\ .+ | Files\ .+\ are\ identical | svn:mime-type\ .+
     """,
@@ -40,9 +47,10 @@ _CUT_WORDS = ("truncated", "omitted", "elided", "not shown", "more file")
 _CUT_WORD = rf"\b(?:{'|'.join(_CUT_WORDS)})s?\b"
 _CUT_NOTICE = re.compile(rf"(?![-+ ]).{{0,80}}{_CUT_WORD}.{{0,80}}", re.IGNORECASE)
 _NOTICE_IN_A_LINE = re.compile(
-    rf"(?:\.\.\.|\u2026|[\[(<])[\w ,.]{{0,40}}{_CUT_WORD}[\w ,]{{0,40}}(?:\.\.\.|\u2026|[\])>])"
+    rf"(?:\.\.\.|\u2026|[\[(<])[\w ,.]{{0,40}}{_CUT_WORD}[\w ,]{{0,40}}(?:\.\.\.|[\u2026\])>])+"
 )
 _ELLIPSIS = re.compile(r"(?:\\ ?)?[\[(<]?(?:\.\.\.|\u2026)")
+_TRAILS_OFF = re.compile(r"[^\s:.](?:\.\.\.|\u2026)$")
 _CONTEXT_LINES = 3
 """Trimming a diff can take this many blank lines off its last hunk."""
 _MOST_LINES_MISSING = 20
@@ -57,12 +65,18 @@ def is_cut(hunk: str) -> bool:
     lines = [*_NOT_CODE.findall(_before_a_commit(counted)), last_line]
     if missing > _MOST_LINES_MISSING or any(map(_CUT_NOTICE.fullmatch, lines)):
         return True
-    # A cut by characters leaves its notice inside a line. Only wrong counts tell that from code.
-    is_miscounted = missing > 0 or after.startswith(("+", "-", " "))
-    code = _before_a_commit(hunk).lower() if is_miscounted else ""
-    if any(word in code for word in _CUT_WORDS) and _NOTICE_IN_A_LINE.search(code):
+    if last_line.startswith("@@ -") or (missing >= 0 and _ELLIPSIS.match(last_line)):
         return True
-    return missing >= 0 and bool(_ELLIPSIS.match(last_line))  # That line was counted too.
+    # A cut by characters leaves its notice inside a line. Only wrong counts tell that from code.
+    ranges = HUNK_RANGES.match(hunk)
+    if ranges and has_counted_length(counted, ranges) and not after.startswith(("+", "-", " ")):
+        return False
+    return _has_a_notice(hunk) or (missing > 0 and bool(_TRAILS_OFF.search(last_line)))
+
+
+def _has_a_notice(text: str) -> bool:
+    text = _before_a_commit(text).lower()
+    return any(word in text for word in _CUT_WORDS) and bool(_NOTICE_IN_A_LINE.search(text))
 
 
 def is_only_trimmed(hunk: str) -> bool:
@@ -74,6 +88,14 @@ def is_only_trimmed(hunk: str) -> bool:
 def opens_with_a_cut_notice(text: str) -> bool:
     first_line = text.lstrip().partition("\n")[0].rstrip()
     return bool(_CUT_NOTICE.fullmatch(_before_a_commit(first_line)))
+
+
+def ends_with_a_cut_notice(text: str) -> bool:
+    """Return true even if the notice is joined to a line of code, and the counts are right."""
+    ending = text[-100:].rstrip().rpartition("\n")[2].lower()
+    if not ending.endswith((".", "\u2026", "]", ")", ">")):
+        return False
+    return any(notice.end() == len(ending) for notice in _NOTICE_IN_A_LINE.finditer(ending))
 
 
 def may_be_cut_short(lead: str, files: list[FileDiff]) -> bool:
@@ -91,10 +113,11 @@ def _has_an_unknown_start(lead: str) -> bool:
 def _has_unknown_text(file: FileDiff) -> bool:
     """Return true if text in or after a file's diff may stand for files left out."""
     lines = [line for hunk in file.hunks for line in _lines_besides_code(hunk)]
-    if not file.hunks:
-        lines = _before_a_commit(file.header).split("\n")
-    may_be_translated = "\t" in file.header and not file.header.startswith("diff --git")
-    return not all(
+    is_from_git = file.header.startswith("diff --git")
+    if is_from_git or not file.hunks:  # Other tools write headers of many forms.
+        lines += _before_a_commit(file.header).split("\n")
+    may_be_translated = "\t" in file.header and not is_from_git
+    return _has_a_notice(file.header) or not all(
         _TOOL_LINE.fullmatch(line)
         or _EXTRA_HUNK_LINE.fullmatch(line)
         or (may_be_translated and _TRANSLATED_MARK.fullmatch(line))

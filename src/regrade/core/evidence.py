@@ -48,7 +48,7 @@ _ABOUT_AN_ERROR = re.compile(
 )
 _EMPTY_OBJECT_AS_TEXT = re.compile(  # Such as AIMessage(content='', ...), with no call of a tool.
     r"""(?:\[?\w*(?:Message|Block|Chunk)\((?:\w+=None, )*(?:content|text)=(?:None|''|""|\[\])[,)]"""
-    r"""|content=(?:''|\[\])(?: additional_kwargs=| response_metadata=|\Z))"""
+    r"""|content=(?:'(?: |\\[nrt])*'|\[\])(?: additional_kwargs=| response_metadata=|\Z))"""
     r"(?!.*(?:(?:calls?|refusal)(?:=|': )(?!None|\[\])|\), \w+\())",
     re.DOTALL,
 )

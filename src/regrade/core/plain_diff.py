@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from regrade.core.diff import HUNK_RANGES, goes_back, has_counted_length
-from regrade.core.diff_notices import is_only_trimmed
+from regrade.core.diff_notices import ends_with_a_cut_notice, is_only_trimmed
 from regrade.core.unreadable import is_plain_text, may_hold_a_pointer
 
 _PATH = r"(?!\.?/)[\w@+./-]++"
@@ -49,6 +49,8 @@ def plain_diff(diff: str) -> PlainDiff | None:
             if not is_whole or (previous and goes_back(previous, hunk)):
                 return None
             place, previous = hunk.end(), hunk
-    if place < len(text) or not is_plain_text(text) or may_hold_a_pointer(text):
+    if place < len(text) or not is_plain_text(text):
+        return None
+    if may_hold_a_pointer(text) or ends_with_a_cut_notice(text):
         return None
     return PlainDiff(tuple(filter(None, paths)), has_modes)

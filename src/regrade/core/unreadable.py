@@ -51,7 +51,7 @@ def is_readable(content: str) -> bool:
     if is_plain_text(content):
         return True
     undecoded = len(_UNDECODED.findall(content))
-    if undecoded > max(8, _MOST_UNDECODED_SHARE * len(content)):
+    if undecoded > max(3, _MOST_UNDECODED_SHARE * len(content)):
         return False
     runs = _CONTROL_RUN.findall(content)
     if runs and _has_a_binary_stretch(content):
