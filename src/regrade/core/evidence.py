@@ -19,6 +19,9 @@ _REPLY_FIELD = re.compile(
 )
 _TRACE_FIELD = re.compile(r"(?:.*[_. -])?(?:trace|trajectory)")
 _CONVERSATION_FIELD = re.compile(r"messages|conversations?|transcript|traj")
+_HOLDS_A_REPLY = re.compile(
+    "|".join(words.pattern for words in (_REPLY_FIELD, _TRACE_FIELD, _CONVERSATION_FIELD))
+)
 
 _SPEAKER_KEYS = ("role", "from", "speaker", "sender", "author", "source")
 _NOT_THE_MODEL = re.compile(
@@ -58,6 +61,8 @@ _LONG_REPLY_FIELD = re.compile(rf"(?!.*answer){_REPLY_FIELD.pattern}")
 _MESSAGE_AS_TEXT = re.compile(
     r"""["'](?:role|type|from|source|model|choices|candidates|error|text|content)["']: ?"""
 )
+_BLANK_CONTENT = re.compile(r"""(?:content|text)["']: ?(?:null|None|\[\]|["'](?: |\\n)*["'])""")
+_MESSAGE_START_CHARS = 1000
 
 
 def is_empty_field(name: str, evidence: Any) -> bool:
@@ -72,9 +77,10 @@ def is_empty_field(name: str, evidence: Any) -> bool:
             return True
         elif evidence[0] not in "{[<" and not evidence.endswith(_THINKING_ENDS):
             return False
-        evidence = _parsed(evidence)
-        if is_empty(evidence):
-            return True
+        if _matches(_HOLDS_A_REPLY, name):
+            evidence = _parsed(evidence)
+        elif _BLANK_CONTENT.search(evidence, 0, _MESSAGE_START_CHARS):  # Parsing is slow.
+            return is_empty(_parsed(evidence))
     elif is_empty(evidence):
         return True
     if _matches(_TRACE_FIELD, name):
