@@ -11,18 +11,20 @@ ASKED = {"type": "noul", "instructions": "It holds."}
 SLIPS = [
     ("!errror", {"error": "Late."}),
     ("!(timeout || erorr)", {"error": "Late."}),
-    ("!result.errror", {"result": {"error": "Late."}}),
-    ("!reslt.error", {"result": {"error": "Late."}}),
-    ("!result.error", {"result.error": "Late."}),
     ("!error", {"result": {"error": "Late."}}),
-    ("!result.error", {"error": "Late."}),
     ("!error", {"error_message": "Late."}),
-    ("!steps.error", {"steps": [{"error": "Late."}]}),
-    ("!result.errror", {"result": '{"error": "Late."}'}),
     ("!steps[?errror]", {"steps": [{}, {"error": "Late."}]}),
     ("length(steps[*].errror) == `0`", {"steps": [{"error": "Late."}]}),
     ("!steps[?exitCode == `1`]", {"steps": [{"exit_code": 1}]}),
     ("!contains(map(&staus, steps), 'bad')", {"steps": [{"status": "bad"}]}),
+]
+SLIPS_IN_A_PATH = [
+    ("!result.errror", {"result": {"error": "Late."}}),
+    ("!reslt.error", {"result": {"error": "Late."}}),
+    ("!result.error", {"result.error": "Late."}),
+    ("!result.error", {"error": "Late."}),
+    ("!steps.error", {"steps": [{"error": "Late."}]}),
+    ("!result.errror", {"result": '{"error": "Late."}'}),
 ]
 
 
@@ -30,7 +32,7 @@ def rows(*extras):
     return [{"id": f"c{n}", "state": "x", "steps": [], **more} for n, more in enumerate(extras)]
 
 
-@pytest.mark.parametrize(("check", "later"), SLIPS)
+@pytest.mark.parametrize(("check", "later"), SLIPS + SLIPS_IN_A_PATH)
 def test_a_misspelling_that_only_a_later_case_shows_stops_the_run(grade, judge, check, later):
     with pytest.raises(RegradeError, match=r"checks\.clean: there is no field .* Did you mean"):
         grade(rows({}, {}, later), suite(checks={"clean": check}))
@@ -70,9 +72,11 @@ def test_a_compared_field_that_no_case_has_must_be_declared(grade, check):
     assert verdicts(run) == {"c0": "pass"}
 
 
-def test_a_compared_field_that_few_cases_have_needs_no_declaration(grade):
-    run = grade(rows({}, {}, {"outcome": "bad"}), suite(checks={"clean": "outcome != 'bad'"}))
-    assert verdicts(run) == {"c0": "pass", "c1": "pass", "c2": "fail"}
+@pytest.mark.parametrize(("optional", "verdict"), [([], "ungraded"), (["outcome"], "pass")])
+def test_a_case_that_lacks_a_compared_field_passes_only_if_it_is_optional(grade, optional, verdict):
+    tables = suite(checks={"clean": "outcome != 'bad'"}, fields={"optional": optional})
+    run = grade(rows({}, {"outcome": "good"}, {"outcome": "bad"}), tables)
+    assert verdicts(run) == {"c0": verdict, "c1": "pass", "c2": "fail"}
 
 
 def test_a_longer_name_is_another_field_once_any_case_has_the_short_one(grade):

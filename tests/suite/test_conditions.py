@@ -53,6 +53,30 @@ def test_only_a_true_value_passes_however_the_check_is_written(text):
         ("linted || built", build("pending"), True),
         ("!error", {"error": "It timed out."}, False),
         ("!error", {"error": "failed"}, False),
+        ("status != 'failed'", {"status": None}, UNCLEAR),
+        ("status == 'done'", {"status": None}, False),
+        ("(status || 'done') != 'failed'", {}, True),
+        ("status == 'done' || 'passed'", {"status": "failed"}, UNCLEAR),
+        ("a != 'x' || ok", {"ok": True}, True),
+        ("!tests[?!passed]", {"tests": None}, UNCLEAR),
+        ("!tests[?!passed]", {"tests": []}, True),
+        ("tests && !tests[?!passed]", {"tests": []}, False),
+        ("contains(tests[*].status, 'ok')", {"tests": [{}, {"status": "ok"}]}, True),
+        ("!contains(tests[*].status || `[]`, 'failed')", {"tests": None}, True),
+        ("!contains(tests[*].status || `[]`, 'failed')", {"tests": [{}]}, UNCLEAR),
+        ("length(errors[*].message) == `0`", {"errors": [{"code": 5}]}, UNCLEAR),
+        ("length(sources) >= `2`", {"sources": ["In May.", None]}, UNCLEAR),
+        ("sum(shards[*].errors) == `0`", {"shards": [{"errors": 0}, {}]}, UNCLEAR),
+        ("!contains(log, 'error')", {"log": "ERROR: late"}, False),
+        ("!contains(log, 'error')", {"log": ["An error in b.py"]}, UNCLEAR),
+        ("!contains_exactly(log, 'FAILED')", {"log": "3 passed, 0 failed"}, True),
+        ("!contains_exactly(log, 'FAILED')", {"log": "FAILED test_a"}, False),
+        ("!contains(output, 'Müller')", {"output": '{"to": "M\\u00fcller"}'}, False),
+        ("contains(body, 'id')", {"body": '{"id": 1}'}, True),
+        ("output != 'No idea'", {"output": '{"id": 1}'}, True),
+        ("answer == 'N/A'", {"answer": "N/A"}, True),
+        ("status != 'failed'", {"status": "N/A"}, UNCLEAR),
+        ("!contains(tools[*], 'delete')", {"tools": "['search' 'delete']"}, UNCLEAR),
         ("!error", {"error": 3}, False),
         ("!result.error", {"result": {"error": "Late."}}, False),
         ("!result.error", {"result": {}}, True),
@@ -95,7 +119,7 @@ def test_only_a_true_value_passes_however_the_check_is_written(text):
         ("!tests[?score < `0.5`]", {"tests": [{"score": 1}, {"score": None}]}, UNCLEAR),
         ("!tests[?score < `0.5`]", {"tests": [{"score": 1}]}, True),
         ("!tests[?score != `null` && score < `0.5`]", {"tests": [{"score": 1}, {}]}, True),
-        ("!tests[?passed == `false`]", {"tests": [{"error": "timeout"}]}, False),
+        ("!tests[?passed == `false`]", {"tests": [{"error": "timeout"}]}, UNCLEAR),
         ("!tests[?passed == `false`]", {"tests": [{"passed": True}]}, True),
         ("error == `null`", {"error": ""}, True),
         ("!contains(output, 'TODO')", {"output": ["a TODO b"]}, UNCLEAR),
@@ -157,7 +181,7 @@ def test_only_a_true_value_passes_however_the_check_is_written(text):
         ("!errors", {"errors": ["failed"]}, False),
         ("!result.error", {"result": "Traceback: crashed"}, UNCLEAR),
         ("!result.error", {"result": [{"error": "Late."}]}, UNCLEAR),
-        ("!result.error", {"result": ""}, True),
+        ("!result.error", {"result": ""}, UNCLEAR),
         ("(result.error || '') == ''", {"result": "Crashed."}, UNCLEAR),
         ("(result.error || error) == `null`", {"result": "Crashed."}, UNCLEAR),
         ("result.error | !@", {"result": "Crashed."}, UNCLEAR),
@@ -189,6 +213,11 @@ def test_a_check_gives_the_result_that_its_author_means(text, row, expected):
     [
         ("!error", {"error": "It timed out."}, False),
         ("risky", {"risky": "no"}, False),
+        ("kind == 'sql'", {"kind": None}, True),
+        ("kind == 'sql'", {"kind": "css"}, False),
+        ("contains(prompt, 'sql')", {"prompt": "In SQL, please."}, True),
+        ("!!meta.reference", {}, False),
+        ("length(context) > `0`", {"context": ""}, False),
         ("!!reference", {"reference": 0}, True),
         ("!!wanted", {"wanted": "No"}, True),
         ("sources", {"sources": ["In May."]}, True),
@@ -203,6 +232,13 @@ def test_a_check_gives_the_result_that_its_author_means(text, row, expected):
 )
 def test_a_doubt_never_skips_a_question(text, row, expected):
     assert outcome(text, row, "applies") == expected
+
+
+def test_an_optional_field_may_be_absent_and_the_error_says_so():
+    row = {"steps": [{"tool": "search"}, {"thought": "Done."}]}
+    with pytest.raises(ExpressionError, match=r'write optional = \["tool"\] under \[fields\]'):
+        condition("!steps[?tool == 'delete']").passes(row)
+    assert condition("!steps[?tool == 'delete']", ("tool",)).passes(row)
 
 
 @pytest.mark.parametrize("text", ["a", "a < `1`", "abs(a) == `1`", "sum([a]) == `1`", "length()"])

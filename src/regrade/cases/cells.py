@@ -21,7 +21,10 @@ def cell_value(cell: Any) -> Any:
     """Return a cell's value. A table can hold an empty list or a missing value only as text."""
     if type(cell) is not str or len(cell) > _LONGEST_EMPTY or not (empty := _EMPTY.fullmatch(cell)):
         return cell
-    return None if empty["none"] else {} if empty["object"] else []
+    if empty["none"]:
+        return None
+    # A check must still see that the item of "[NaN]" was lost.
+    return {} if empty["object"] else [None] * len(re.findall(f"None|{_MISSING}", cell))
 
 
 def column_names(source: str, header: list[str]) -> list[str]:

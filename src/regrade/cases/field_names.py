@@ -221,7 +221,8 @@ def _follow(start: Any, route: Route) -> tuple[int, dict[str, Any]]:
 
 
 def _gives_an_answer(text: str, row: dict[str, Any]) -> bool:
+    """Return true if the condition would give an answer once its fields were declared optional."""
     with suppress(ExpressionError):
-        condition(text).passes(row)
+        condition(text, tuple(expression(text).names)).passes(row)
         return True
     return False

@@ -68,7 +68,8 @@ class CaseParser:
         self._trial = expression(fields.trial) if fields.trial else None
         self._error = expression(fields.error) if fields.error else None
         self._picker = StatePicker(suite) if suite.state else None
-        self._checks = {name: condition(text) for name, text in suite.checks.items()}
+        optional = tuple(suite.fields.optional)
+        self._checks = {name: condition(text, optional) for name, text in suite.checks.items()}
         conditions = [*suite.checks.values(), *(q.when for q in self._questions.values() if q.when)]
         sources = [field.source for field in suite.state.values()]
         sources += filter(None, (fields.trial, fields.error))

@@ -11,6 +11,7 @@ import orjson
 from jiter import from_json
 
 _OPENING = re.compile(r"""\s*(?:"[{[]|[{[]\s*(?:[-\d"'{}[\]]|null|None|NaN|[Tt]rue|[Ff]alse))""")
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 
 
 def parse_json(text: bytes, *, allow_nan: bool = False) -> Any:
@@ -56,8 +57,15 @@ def _parsed(text: str) -> Any:
     return with_json_numbers(value) if "NaN" in text or "Infinity" in text else value
 
 
+def _lacks_commas(text: str) -> bool:
+    """NumPy prints ['a' 'b'], which Python would read as the one text "ab"."""
+    return any(between.isspace() for between in _QUOTED.split(text)[1:-1])
+
+
 def _python_value(text: str) -> Any:
     """Return a list or a dict as Python prints it, which is how pandas writes one to CSV."""
+    if _lacks_commas(text):
+        return None
     try:
         with warnings.catch_warnings(action="ignore"):  # Of an unknown escape, as in '\d'.
             value = parse_json(orjson.dumps(ast.literal_eval(text.strip())))

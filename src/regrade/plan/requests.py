@@ -292,7 +292,8 @@ def _gap(question: Question, case: Case, suite: Suite, absent: list[str]) -> Cau
     optional = [name for name in absent if name in suite.state and suite.state[name].optional]
     needed = [name for name in absent if name not in optional]
     try:
-        if question.when and not condition(question.when).applies(case.row):
+        when = question.when and condition(question.when, tuple(suite.fields.optional))
+        if when and not when.applies(case.row):
             return Cause(CauseCode.CONDITION_FALSE)
     except ExpressionError as error:
         if not absent:  # Otherwise the absent evidence is the better explanation.

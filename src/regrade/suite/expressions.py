@@ -21,6 +21,8 @@ Route = tuple[str, ...]
 """The keys on the way to a field, such as ("build", "code") for `build.code`."""
 STEPS = ("subexpression", "flatten", "projection", "value_projection", "filter_projection")
 """The types of node that go further into the value of their first child."""
+MISFITS = (ValueError, TypeError, OverflowError)
+"""What is raised when an expression does not fit a case."""
 _LONGEST_QUOTE = 80
 
 
@@ -29,7 +31,12 @@ class ExpressionError(ValueError):
 
 
 class SuiteFunctions(Functions):
-    """JMESPath's own functions, and `touches`."""
+    """JMESPath's own functions, and `touches` and `contains_exactly`."""
+
+    @signature({"types": ["string"]}, {"types": ["string"]})
+    def _func_contains_exactly(self, text: str, part: str) -> bool:
+        """In a condition, `contains` is in doubt about another letter case. This is not."""
+        return part in text
 
     # Null is refused, since it may be a misspelt field.
     @signature({"types": ["string", "array"]}, {"types": ["array"]})
@@ -99,7 +106,7 @@ class Expression:
         for call in nodes_of(tree, "function_expression"):
             if (name := call["value"]) not in known:
                 raise ExpressionError(f"there is no function {name}().{suggestion(name, known)}")
-        self.tree: Node = tree
+        self.tree: Any = tree
         self.names = frozenset(field["value"] for field in nodes_of(tree, "field"))
         self._key: str | None = tree["value"] if tree["type"] == "field" else None
         self._routes = routes_of(tree)
@@ -112,26 +119,24 @@ class Expression:
             return row.get(self._key)
         if self._routes:
             return first_found(row, self._routes)
-        return evaluate(self.text, self.tree, row, _INTERPRETER)
+        try:
+            return _INTERPRETER.visit(self.tree, row)
+        except MISFITS as error:
+            raise misfit(self.text, error) from None
 
 
 expression = lru_cache(maxsize=1024)(Expression)
 
 
-def evaluate(text: str, tree: Any, row: dict[str, Any], interpreter: TreeInterpreter) -> Any:
-    """Return a tree's value on a row. JMESPath's errors quote values, so they are replaced."""
-    try:
-        return interpreter.visit(tree, row)
-    except JMESPathTypeError as error:
-        raise ExpressionError(
-            f"{brief(text)} gives {error.function_name}() a value of type {error.actual_type}"
-        ) from None
-    except ArityError as error:
-        raise ExpressionError(f"{brief(text)} is not valid: {error}") from None
-    except (ValueError, TypeError, OverflowError):
-        raise ExpressionError(
-            f"{brief(text)} does not fit this case: it mixes types, such as text and a number"
-        ) from None
+def misfit(text: str, error: Exception) -> ExpressionError:
+    """Return the error to raise for one of `MISFITS`, whose own message may quote the case."""
+    if isinstance(error, JMESPathTypeError):
+        problem = f"gives {error.function_name}() a value of type {error.actual_type}"
+    elif isinstance(error, ArityError):
+        problem = f"is not valid: {error}"
+    else:
+        problem = "does not fit this case: it mixes types, such as text and a number"
+    return ExpressionError(f"{brief(text)} {problem}")
 
 
 def quoted(name: str) -> str:

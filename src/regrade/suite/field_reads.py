@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from regrade.suite.expressions import (
+    MISFITS,
     OPTIONS,
     STEPS,
     CellInterpreter,
@@ -110,7 +111,7 @@ class _Tracer(CellInterpreter):
             self._objects.setdefault(read, []).append(args[0])
         try:
             return super().visit(node, *args, **kwargs)
-        except (ValueError, TypeError, OverflowError):
+        except MISFITS:
             return None  # The real evaluation reports it.
 
     def visit_or_expression(self, node: Any, value: Any) -> Any:

@@ -1,74 +1,34 @@
-"""What a value in a case means as true or false, or as a number. A table's cells are all text."""
+"""What a value in a case means, and when two are the same. A table's cells are all text."""
 
 import math
+import re
+import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
-from enum import Enum, auto
+from functools import lru_cache
 from typing import Any
+
+from regrade.core.emptiness import is_empty
+from regrade.core.json_text import json_inside
+from regrade.suite.doubts import Doubt, UnknownValueError
 
 _TRUE_WORDS = {"true", "yes", "y", "pass", "passed", "success", "succeeded", "ok"}
 _FALSE_WORDS = {"false", "no", "n"}
 _FAILURE_WORDS = {"fail", "failed", "failure"}
+_LOST_WORDS = {"", "null", "NULL", "nan", "NaN", "#N/A", "<NA>"}
+_MAYBE_LOST_WORDS = {"None", "N/A", "n/a", "NA", "NaT", "undefined", "-"}
+"""These are also usual answers, so they are in doubt only where they fail to match."""
 _LONGEST_WORD = 100
+_COLOUR_CODE = re.compile("\x1b\\[[0-9;]*m")
+_PLAIN_FORMS = {"\u2018": "'", "\u2019": "'", "\u200b": "", "\ufeff": "", "\u00ad": ""}
 
 
-class Doubt(Enum):
-    """Why a value could be true or false."""
-
-    OTHER_VALUE = auto()
-    """It may be a message, which is present, or a status such as "pending", which is not true."""
-    OTHER_ITEMS = auto()
-    """It is a list or an object, which is present, but not all of its items are true."""
-    FAILURE = auto()
-    """It is a word such as "failed", which is false for `built`, but true for `error`."""
-    NO_PATHS = auto()
-    """`touches` was given a diff that does not clearly name its files."""
-    NO_ORDER = auto()
-    """`<` or `>` was given null."""
-    WRONG_SHAPE = auto()
-    """A step such as `.error` or `[0]` met a value that has no such parts, such as text."""
-    BOTH_EMPTY = auto()
-    """Two empty fields are compared, or an empty field is looked for in a text."""
-    TEXT_OR_LIST = auto()
-    """A function was given a text that spells a list, as a table's cell does."""
-    NEARLY_EQUAL = auto()
-    """Two texts differ only in letter case or in the spaces around them."""
-
-
-def nearly_equal(first: Any, second: Any) -> bool:
-    if not (isinstance(first, str) and isinstance(second, str)) or first == second:
-        return False
-    return first.strip().casefold() == second.strip().casefold()
-
-
-def in_order(sides: list[Any]) -> list[Any] | None:
-    """Return what `<` should compare, or None. As text, "1200ms" is under "800ms"."""
-    if not all(isinstance(side, str) for side in sides):
-        return sides
-    try:
-        first, second = map(datetime.fromisoformat, sides)
-        return [(first - second).total_seconds(), 0]
-    except (TypeError, ValueError):  # A time with no zone cannot be compared with one that has it.
-        return None
-
-
-def differ_in_shape(first: Any, second: Any) -> bool:
-    """Return true if a list or an object is compared with a single value, which it never equals."""
-    values = [side for side in (first, second) if side not in (None, "", [], {})]
-    return len({isinstance(side, list | dict) for side in values}) > 1
-
-
-def comparable(operator: str, sides: list[Any]) -> list[Any]:
-    """Return the two sides, with a table's cells read as the numbers or truths that they spell."""
-    if any(isinstance(side, bool) for side in sides):
-        return [truth if isinstance(truth := truth_of(side), bool) else side for side in sides]
-    if None in sides:
-        return [None if isinstance(side, str) and not side.strip() else side for side in sides]
-    numbers = [number_of(side) for side in sides]
-    is_equality = operator in ("eq", "ne")
-    if None in numbers or (is_equality and all(isinstance(side, str) for side in sides)):
-        return sides
-    return numbers
+def is_lost(value: Any) -> bool:
+    """Return true for null, blank text and NaN, also as a table writes them."""
+    if type(value) is str:
+        return value.strip() in _LOST_WORDS or is_empty(value)
+    return value is None or value != value or type(value) is UnknownValueError
 
 
 def truth_of(value: Any) -> bool | Doubt | None:
@@ -80,25 +40,152 @@ def truth_of(value: Any) -> bool | Doubt | None:
         if isinstance(value, dict) and any(number_of(item) is not None for item in items):
             return Doubt.OTHER_ITEMS  # In {"exit_code": 1}, 1 is not true.
         return bool(value) if all(truth_of(item) is True for item in items) else Doubt.OTHER_ITEMS
-    if (number := number_of(value)) in (0, 1):
-        return number == 1
     word = value.strip().casefold() if isinstance(value, str) else str(value)
     if word in _TRUE_WORDS or word in _FALSE_WORDS:
         return word in _TRUE_WORDS
     if word in _FAILURE_WORDS:
         return Doubt.FAILURE
+    if (number := number_of(value)) in (0, 1):
+        return number == 1
     return Doubt.OTHER_VALUE if word else None
 
 
 def number_of(value: Any) -> int | float | None:
     """Return the number that a value is or spells, or None."""
-    if isinstance(value, int | float):
-        return None if isinstance(value, bool) else value
-    if isinstance(value, str) and len(value) < _LONGEST_WORD:
+    if type(value) is str and len(value) < _LONGEST_WORD and not value[:1].isalpha():
         with suppress(ValueError):
-            number = int(value) if value.isdigit() else float(value)
-            return number if math.isfinite(number) else None
+            value = int(value) if value.isdigit() else float(value)
+    if type(value) is int or (type(value) is float and math.isfinite(value)):
+        return value
     return None
+
+
+def as_numbers(items: list[Any]) -> list[Any]:
+    """Read a table's cells as the numbers that they spell. As text, "90" is over "1000"."""
+    numbers = [number_of(item) for item in items]
+    return items if all(number is None for number in numbers) else numbers
+
+
+def in_order(left: Any, right: Any) -> tuple[float, float] | None:
+    """Return the numbers that `<` should compare, or None. As text, "1200ms" is under "800ms"."""
+    if (first := number_of(left)) is not None and (second := number_of(right)) is not None:
+        return first, second
+    try:
+        return (datetime.fromisoformat(left) - datetime.fromisoformat(right)).total_seconds(), 0
+    except (TypeError, ValueError):  # A time with no zone cannot be compared with one that has it.
+        return None
+
+
+def same(value: Any, wanted: Any) -> bool | Doubt:
+    """Return whether a value equals the one that is wanted, or why that cannot be told."""
+    if type(value) is str and type(wanted) is str:
+        return value == wanted or _same_texts(value, wanted)
+    if UnknownValueError in (type(value), type(wanted)):
+        return Doubt.LOST
+    if value is None or wanted is None:
+        return is_lost(value) and is_lost(wanted)
+    if isinstance(value, list | dict) or isinstance(wanted, list | dict):
+        return _same_parts(json_inside(value), json_inside(wanted))
+    if type(value) is bool or type(wanted) is bool:
+        truths = truth_of(value), truth_of(wanted)
+        return truths[0] is truths[1] if {*map(type, truths)} == {bool} else _why_unclear(truths)
+    if (number := number_of(value)) is None:
+        return Doubt.OTHER_TYPE
+    return number == number_of(wanted)
+
+
+def _why_unclear(truths: tuple[bool | Doubt | None, ...]) -> Doubt:
+    return Doubt.FAILURE if Doubt.FAILURE in truths else Doubt.OTHER_TYPE
+
+
+@lru_cache(maxsize=128)  # Statuses and names repeat.
+def _same_texts(value: str, wanted: str) -> bool | Doubt:
+    first, second = (" ".join(_folded(text).split()).strip("\"'.") for text in (value, wanted))
+    if first == second or (first in _FAILURE_WORDS and second in _FAILURE_WORDS):
+        return Doubt.NEARLY_EQUAL
+    if value in _MAYBE_LOST_WORDS:
+        return Doubt.LOST
+    if (number := number_of(wanted)) is not None and number == number_of(value):
+        return Doubt.NEARLY_EQUAL  # As "1.0" is to "1", or "007" to "7".
+    parts = json_inside(value), json_inside(wanted)
+    if type(parts[0]) is str:
+        return False
+    if type(parts[1]) is str:  # As '["failed"]' is to "failed".
+        return second in first and Doubt.WRONG_SHAPE
+    return _same_parts(*parts) is not False and Doubt.NEARLY_EQUAL
+
+
+def _same_parts(value: Any, wanted: Any) -> bool | Doubt:
+    if type(value) is not type(wanted):
+        return Doubt.WRONG_SHAPE if value and wanted else Doubt.OTHER_TYPE
+    if len(value) != len(wanted) or (type(value) is dict and value.keys() != wanted.keys()):
+        return False
+    keys = value if type(value) is dict else range(len(value))
+    results = [_same_item(value[key], wanted[key]) for key in keys]
+    return False not in results and _first_doubt(results, True)
+
+
+def _same_item(value: Any, wanted: Any) -> bool | Doubt:
+    return Doubt.LOST if is_lost(value) != is_lost(wanted) else same(value, wanted)
+
+
+def is_among(items: list[Any], sought: Any, *, items_are_wanted: bool) -> bool | Doubt:
+    """Return whether a list has an item, or why that cannot be told."""
+    if type(sought) is str and sought in items:
+        return True
+    if items_are_wanted:
+        results = [same(sought, item) for item in items]
+    else:
+        results = [_same_item(item, sought) or _is_in_a_line(item, sought) for item in items]
+    return True in results or _first_doubt(results, False)
+
+
+def _is_in_a_line(item: Any, sought: Any) -> bool | Doubt:
+    """An item with a space is a line, as of a log, and not a name. Its text may be meant."""
+    is_a_line = type(item) is str and type(sought) is str and " " in item
+    return is_a_line and search("contains", item, sought) is not False and Doubt.TEXT_OR_LIST
+
+
+def _first_doubt(results: Iterable[bool | Doubt], otherwise: bool) -> bool | Doubt:
+    return next((result for result in results if type(result) is Doubt), otherwise)
+
+
+SEARCHES = {"contains": str.__contains__, "starts_with": str.startswith, "ends_with": str.endswith}
+
+
+def search(function: str, text: str, sought: str) -> bool | Doubt:
+    """Return the result of one of `SEARCHES`, or a doubt if it misses only by case or spaces."""
+    finds = SEARCHES[function]
+    if finds(text, sought):
+        return True
+    parts = json_inside(text)  # JSON puts a text in brackets, and may write "ü" as an escape.
+    if parts is not text and any(search(function, inner, sought) for inner in _texts_in(parts)):
+        return Doubt.NEARLY_EQUAL
+    text, sought = _folded(text), _folded(sought)
+    words = sought.split()
+    if not all(map(text.__contains__, words)):
+        return False
+    if len(words) > 1:
+        text, sought = re.sub(r"\s+", " ", text), re.sub(r"\s+", " ", sought)
+    return (finds(text, sought) or finds(text.strip(), sought)) and Doubt.NEARLY_EQUAL
+
+
+def _texts_in(value: Any) -> list[str]:
+    if isinstance(value, list | dict):
+        items = value.values() if isinstance(value, dict) else value
+        return [text for item in items for text in _texts_in(item)]
+    return [value] if isinstance(value, str) else []
+
+
+def _folded(text: str) -> str:
+    """Return a text without the differences that a reader would not count."""
+    if "\x1b" in text:
+        text = _COLOUR_CODE.sub("", text)
+    if text.isascii():
+        return text.lower()
+    for character, plain in _PLAIN_FORMS.items():
+        text = text.replace(character, plain)
+    return unicodedata.normalize("NFC", text).casefold()
 
 
 def is_a_message_or_its_parts(value: Any) -> bool:

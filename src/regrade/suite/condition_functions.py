@@ -1,0 +1,163 @@
+"""Comparisons and functions, where a condition reads them more strictly than JMESPath does."""
+
+import operator
+import re
+from typing import Any
+
+from jmespath.functions import signature
+
+from regrade.core.canonical import to_bytes
+from regrade.core.json_text import json_inside
+from regrade.suite.condition_paths import Step, as_item
+from regrade.suite.doubts import Doubt, Reading, UnknownValueError
+from regrade.suite.expressions import SuiteFunctions
+from regrade.suite.truth import (
+    as_numbers,
+    in_order,
+    is_a_message_or_its_parts,
+    is_among,
+    is_lost,
+    number_of,
+    same,
+    search,
+)
+
+_ORDERS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
+OVER_NUMBERS = ("min", "max", "sum", "avg", "sort")
+_OVER_PARTS = (*OVER_NUMBERS, "join", "keys", "values", "merge")
+_OPENS_A_LIST = re.compile(r"""\s*\[\s*["'{]""")
+BY_KEY = ("min_by", "max_by", "sort_by")
+
+
+class _ConditionFunctions(SuiteFunctions):
+    @signature({"types": []})
+    def _func_to_string(self, value: Any) -> str:
+        """JMESPath's own would escape "ü", which `contains` could then not find."""
+        return value if isinstance(value, str) else to_bytes(value).decode()
+
+    @signature({"types": []})
+    def _func_to_number(self, value: Any) -> float | None:
+        return number_of(value)
+
+    @signature({"types": []})
+    def _func_type(self, value: Any) -> Any:
+        return super()._func_type(None if is_lost(value) else value)  # type: ignore[misc]
+
+
+_call = _ConditionFunctions().call_function
+
+
+def ordering(name: str, left: Step, right: Step) -> Step:
+    holds = _ORDERS[name]
+
+    def compare(current: Any, reading: Reading) -> bool:
+        if (sides := in_order(left(current, reading), right(current, reading))) is None:
+            raise UnknownValueError(Doubt.NO_ORDER)
+        return bool(holds(*sides))
+
+    return compare
+
+
+def equality(value: Step, wanted: Step) -> Step:
+    def compare(current: Any, reading: Reading) -> bool:
+        return _matches(same(value(current, reading), wanted(current, reading)), compare, reading)
+
+    return compare
+
+
+def searching(name: str, subject: Step, sought: Step, *, items_are_wanted: bool) -> Step:
+    def find(current: Any, reading: Reading) -> Any:
+        whole, part = subject(current, reading), sought(current, reading)
+        if type(whole) is list and name == "contains":
+            found = is_among(whole, part, items_are_wanted=items_are_wanted)
+        elif type(whole) is str and type(part) is str:
+            found = search(name, whole, part)
+        else:
+            return _call(name, [whole, part])  # It says which type is wrong.
+        return _matches(found, find, reading)
+
+    return find
+
+
+def _matches(result: bool | Doubt, place: Step, reading: Reading) -> bool:
+    """A doubtful match is first read as no match, which is JMESPath's result."""
+    return result if isinstance(result, bool) else not reading.takes_first(place, result)
+
+
+def text_or_list(function: str, step: Step, *, is_a_reply: bool) -> Step:
+    """Read what a function is given, if it takes both texts and lists."""
+
+    def find(current: Any, reading: Reading) -> Any:
+        value = other = step(current, reading)
+        if type(value) is str:
+            other = json_inside(value)
+            if is_a_reply and type(other) is not list:
+                return value  # A reply in JSON is still a text.
+            if type(other) is dict and function != "length":
+                return value
+            if other is value and _OPENS_A_LIST.match(value):  # It may have been cut short.
+                other = None
+        elif is_a_reply and (type(value) is dict or is_a_message_or_its_parts(value)):
+            raise UnknownValueError(Doubt.WRONG_SHAPE)  # Its length is not that of its text.
+        elif is_a_reply and type(value) is list and all(type(part) is str for part in value):
+            other = "".join(value)
+        return value if other is value or reading.takes_first(find, Doubt.TEXT_OR_LIST) else other
+
+    return find
+
+
+def length(step: Step) -> Step:
+    def measure(current: Any, reading: Reading) -> Any:
+        value = step(current, reading)
+        if type(value) is str:
+            return 0 if is_lost(value) else len(value)
+        if type(value) is not list:
+            return _call("length", [value])
+        if (None in value or "" in value) and not reading.takes_first(measure, Doubt.LOST):
+            return sum(not is_lost(item) for item in value)
+        return len(value)
+
+    return measure
+
+
+def mapping(each: Step, subject: Step) -> Step:
+    def find(current: Any, reading: Reading) -> list[Any]:
+        return [as_item(each, item, reading) for item in _items("map", subject(current, reading))]
+
+    return find
+
+
+def by_key(name: str, subject: Step, key: Step) -> Step:
+    def find(current: Any, reading: Reading) -> Any:
+        items = _items(name, subject(current, reading))
+        keys = as_numbers([key(item, reading) for item in items])
+        order = sorted(range(len(items)), key=keys.__getitem__, reverse=name == "max_by")
+        if name == "sort_by":
+            return [items[position] for position in order]
+        return items[order[0]] if items else None
+
+    return find
+
+
+def _items(name: str, value: Any) -> list[Any]:
+    if type(items := json_inside(value)) is not list:
+        raise TypeError(name)
+    return items
+
+
+def call(name: str, arguments: list[Step]) -> Step:
+    def find(current: Any, reading: Reading) -> Any:
+        values = [argument(current, reading) for argument in arguments]
+        if name in _OVER_PARTS:
+            values = [json_inside(value) for value in values]
+        if name in OVER_NUMBERS:
+            values = [as_numbers(value) if type(value) is list else value for value in values]
+        elif name in ("abs", "ceil", "floor"):
+            values = as_numbers(values)
+        elif name == "join" and type(values[-1]) is list and any(map(is_lost, values[-1])):
+            reading.meet_lost()
+        if (result := _call(name, values)) is None and name == "touches":
+            raise UnknownValueError(Doubt.NO_PATHS)
+        return result
+
+    return find
