@@ -12,8 +12,8 @@ from regrade.suite import condition_functions as functions
 from regrade.suite import condition_paths as paths
 from regrade.suite.condition_paths import Step
 from regrade.suite.doubts import Doubt, Reading, UnknownValueError
-from regrade.suite.expressions import STEPS, Node, children_of, nodes_of, routes_of
-from regrade.suite.truth import SEARCHES, is_lost, truth_of
+from regrade.suite.expressions import STEPS, Node, children_of, nodes_of
+from regrade.suite.truth import MAYBE_LOST_WORDS, SEARCHES, is_lost, truth_of
 
 _REFERENCE_NAMES = ("reference", "expected", "target", "ideal", "gold", "ground_truth")
 _REPLY_NAMES = ("output", "response", "completion", "reply", "answer", "content", "text")
@@ -56,6 +56,9 @@ class _Compiler:
     def truth(self, node: Node, guards: Sequence[Node] = (), *, in_filter: bool = False) -> Step:
         """`guards` are the values that the rest looks into, as in `output && length(output)`."""
         kind, children = node["type"], node["children"]
+        if kind == "or_expression" and children[1].get("value") is True:
+            # In `ok || `true``, the second side is a default. As logic, it would pass every case.
+            return self.truth(node | {"type": "function_expression", "value": "not_null"})
         if kind in _LOGIC:
             left, right = (
                 self.truth(side, _guards_of(side, other, kind, guards), in_filter=in_filter)
@@ -89,6 +92,8 @@ class _Compiler:
         def is_there(value: Any) -> bool | Doubt:
             if is_lost(value) or is_empty(value if is_content else json_inside(value)):
                 return False
+            if not is_content and type(value) is str and value in MAYBE_LOST_WORDS:
+                return Doubt.FAILURE
             # "No" is there if it is an answer. As a status, it may well be meant as false.
             if is_content or (truth := truth_of(value)) not in (False, Doubt.FAILURE):
                 return True
@@ -157,6 +162,8 @@ class _Compiler:
         else:
             if kind == "index_expression" and self._is_optional(first.get("value", "")):
                 may_lose = _MayLose.LAST_STEP  # `errors[0]` is absent whenever `errors` is empty.
+            elif may_lose is _MayLose.LAST_STEP and _is_inside_an_error(node):
+                may_lose = _MayLose.NOTHING  # An error with no message is still an error.
             steps = [self._value(step, on_the_way) for step in rest[:-1]]
             steps.append(self._value(rest[-1], may_lose))
         return reduce(paths.chain, steps, self._value(first, on_the_way))
@@ -280,5 +287,15 @@ def _is_a_call(node: Node, name: str) -> bool:
     return bool(node["type"] == "function_expression" and node["value"] == name)
 
 
+def _is_inside_an_error(path: Node) -> bool:
+    holders = [field for step in path["children"][:-1] for field in nodes_of(step, "field")]
+    return any(_EMPTY_IF_ALL_IS_WELL.fullmatch(holder["value"]) for holder in holders)
+
+
 def _is_named(node: Node, names: Sequence[str]) -> bool:
-    return any(route[-1] in names for route in routes_of(node))
+    """Return true if a path ends in one of the names, or in one such as `model_output`."""
+    if node["type"] == "or_expression":
+        return any(_is_named(side, names) for side in node["children"])
+    if node["type"] in ("subexpression", "pipe"):
+        return _is_named(node["children"][-1], names)
+    return node["type"] == "field" and f"_{node['value']}".endswith(tuple(f"_{n}" for n in names))

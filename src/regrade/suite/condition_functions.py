@@ -12,6 +12,7 @@ from regrade.suite.condition_paths import Step, as_item
 from regrade.suite.doubts import Doubt, Reading, UnknownValueError
 from regrade.suite.expressions import SuiteFunctions
 from regrade.suite.truth import (
+    MAYBE_LOST_WORDS,
     as_numbers,
     in_order,
     is_a_message_or_its_parts,
@@ -88,22 +89,30 @@ def text_or_list(function: str, step: Step, *, is_a_reply: bool) -> Step:
     """Read what a function is given, if it takes both texts and lists."""
 
     def find(current: Any, reading: Reading) -> Any:
-        value = other = step(current, reading)
-        if type(value) is str:
-            other = json_inside(value)
-            if is_a_reply and type(other) is not list:
-                return value  # A reply in JSON is still a text.
-            if type(other) is dict and function != "length":
-                return value
-            if other is value and _OPENS_A_LIST.match(value):  # It may have been cut short.
-                other = None
-        elif is_a_reply and (type(value) is dict or is_a_message_or_its_parts(value)):
+        value = step(current, reading)
+        if is_a_reply and is_a_message_or_its_parts(value):
             raise UnknownValueError(Doubt.WRONG_SHAPE)  # Its length is not that of its text.
-        elif is_a_reply and type(value) is list and all(type(part) is str for part in value):
-            other = "".join(value)
+        other = _reply_in_another_form(value) if is_a_reply else _cell_in_another_form(value)
+        if type(other) is dict and function != "length":
+            return value
         return value if other is value or reading.takes_first(find, Doubt.TEXT_OR_LIST) else other
 
     return find
+
+
+def _reply_in_another_form(value: Any) -> Any:
+    if type(value) is list and all(type(part) is str for part in value):
+        return "".join(value)
+    if type(value) is dict:
+        return to_bytes(value).decode()
+    return items if type(items := json_inside(value)) is list else value
+
+
+def _cell_in_another_form(value: Any) -> Any:
+    """Return None for a text that may stand for a lost value, or for a list that is cut short."""
+    if type(value := json_inside(value)) is not str:
+        return value
+    return None if value in MAYBE_LOST_WORDS or _OPENS_A_LIST.match(value) else value
 
 
 def length(step: Step) -> Step:
@@ -113,7 +122,7 @@ def length(step: Step) -> Step:
             return 0 if is_lost(value) else len(value)
         if type(value) is not list:
             return _call("length", [value])
-        if (None in value or "" in value) and not reading.takes_first(measure, Doubt.LOST):
+        if any(map(is_lost, value)) and not reading.takes_first(measure, Doubt.LOST):
             return sum(not is_lost(item) for item in value)
         return len(value)
 
@@ -131,12 +140,20 @@ def by_key(name: str, subject: Step, key: Step) -> Step:
     def find(current: Any, reading: Reading) -> Any:
         items = _items(name, subject(current, reading))
         keys = as_numbers([key(item, reading) for item in items])
+        if name != "sort_by":
+            _check_order(keys)
         order = sorted(range(len(items)), key=keys.__getitem__, reverse=name == "max_by")
         if name == "sort_by":
             return [items[position] for position in order]
         return items[order[0]] if items else None
 
     return find
+
+
+def _check_order(items: list[Any]) -> None:
+    """Only numbers and times have a largest. As text, "9s" is over "10s"."""
+    if any(type(item) is str and not in_order(item, item) for item in items):
+        raise UnknownValueError(Doubt.NO_ORDER)
 
 
 def _items(name: str, value: Any) -> list[Any]:
@@ -150,12 +167,15 @@ def call(name: str, arguments: list[Step]) -> Step:
         values = [argument(current, reading) for argument in arguments]
         if name in _OVER_PARTS:
             values = [json_inside(value) for value in values]
+        items = values[-1 if name == "join" else 0] if values else None
+        if type(items) is list and name != "type" and any(map(is_lost, items)):
+            reading.meet_lost()
         if name in OVER_NUMBERS:
             values = [as_numbers(value) if type(value) is list else value for value in values]
         elif name in ("abs", "ceil", "floor"):
             values = as_numbers(values)
-        elif name == "join" and type(values[-1]) is list and any(map(is_lost, values[-1])):
-            reading.meet_lost()
+        if name in ("min", "max") and type(items) is list:
+            _check_order(values[0])
         if (result := _call(name, values)) is None and name == "touches":
             raise UnknownValueError(Doubt.NO_PATHS)
         return result

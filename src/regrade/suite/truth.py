@@ -17,9 +17,10 @@ _TRUE_WORDS = {"true", "yes", "y", "pass", "passed", "success", "succeeded", "ok
 _FALSE_WORDS = {"false", "no", "n"}
 _FAILURE_WORDS = {"fail", "failed", "failure"}
 _LOST_WORDS = {"", "null", "NULL", "nan", "NaN", "#N/A", "<NA>"}
-_MAYBE_LOST_WORDS = {"None", "N/A", "n/a", "NA", "NaT", "undefined", "-"}
-"""These are also usual answers, so they are in doubt only where they fail to match."""
+MAYBE_LOST_WORDS = {"None", "N/A", "n/a", "NA", "NaT", "undefined", "-"}
+"""These are also usual answers, so they are in doubt only where they do not match."""
 _LONGEST_WORD = 100
+_NAME = re.compile(r"[\w./-]*")
 _COLOUR_CODE = re.compile("\x1b\\[[0-9;]*m")
 _PLAIN_FORMS = {"\u2018": "'", "\u2019": "'", "\u200b": "", "\ufeff": "", "\u00ad": ""}
 
@@ -103,7 +104,9 @@ def _same_texts(value: str, wanted: str) -> bool | Doubt:
     first, second = (" ".join(_folded(text).split()).strip("\"'.") for text in (value, wanted))
     if first == second or (first in _FAILURE_WORDS and second in _FAILURE_WORDS):
         return Doubt.NEARLY_EQUAL
-    if value in _MAYBE_LOST_WORDS:
+    if first == "false" and not isinstance(truth_of(wanted), bool):  # As false itself would be.
+        return Doubt.OTHER_TYPE
+    if value in MAYBE_LOST_WORDS:
         return Doubt.LOST
     if (number := number_of(wanted)) is not None and number == number_of(value):
         return Doubt.NEARLY_EQUAL  # As "1.0" is to "1", or "007" to "7".
@@ -141,8 +144,8 @@ def is_among(items: list[Any], sought: Any, *, items_are_wanted: bool) -> bool |
 
 
 def _is_in_a_line(item: Any, sought: Any) -> bool | Doubt:
-    """An item with a space is a line, as of a log, and not a name. Its text may be meant."""
-    is_a_line = type(item) is str and type(sought) is str and " " in item
+    """If an item is a line, as of a log, and not a name, a search of its text may be meant."""
+    is_a_line = type(item) is str and type(sought) is str and not _NAME.fullmatch(item)
     return is_a_line and search("contains", item, sought) is not False and Doubt.TEXT_OR_LIST
 
 
