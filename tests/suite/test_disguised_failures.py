@@ -33,6 +33,7 @@ ROW = {
     "limits": {"ms": 500},
     "tools": ["search", "read"],
     "scores": [0.8, 0.9],
+    "costs": [0.1],
     "tests": [
         {"name": "a", "status": "passed", "passed": True, "score": 0.9, "ms": 10},
         {"name": "b", "status": "passed", "passed": True, "score": 0.8, "ms": 20},
@@ -136,6 +137,7 @@ CHECKS = [
         "!contains(join(',', tools), 'delete')",
     ]),
     ("scores.1", 0.1, ["min(scores) > `0.5`", "avg(scores) > `0.6`", "!scores[?@ < `0.5`]"]),
+    ("costs.0", 9, ["sum(costs) < `5`"]),
     ("tests.1.status", "failed", [
         "!contains(tests[*].status, 'failed')",
         "!contains(tests[].status, 'failed')",

@@ -11,8 +11,9 @@ from regrade.core.errors import RegradeError
 
 _MAX_TITLE_ROWS = 10
 _MISSING = "null|NULL|NaN|nan|#N/A|<NA>"
+_MISSING_ITEM = f"\"\"|''|None|{_MISSING}"
 _EMPTY = re.compile(
-    rf"""\s*(?:(?P<none>{_MISSING}|"")|(?P<object>{{\s*}})|\[(?:\s*(?:""|''|None|{_MISSING})\s*,?)*\s*\])\s*"""
+    rf"""\s*(?:(?P<none>{_MISSING}|"")|(?P<object>{{\s*}})|\[(?:\s*(?:{_MISSING_ITEM})\s*,?)*\s*\])\s*"""
 )
 _LONGEST_EMPTY = 24
 
@@ -24,7 +25,7 @@ def cell_value(cell: Any) -> Any:
     if empty["none"]:
         return None
     # A check must still see that the item of "[NaN]" was lost.
-    return {} if empty["object"] else [None] * len(re.findall(f"None|{_MISSING}", cell))
+    return {} if empty["object"] else [None] * len(re.findall(_MISSING_ITEM, cell))
 
 
 def column_names(source: str, header: list[str]) -> list[str]:

@@ -106,7 +106,7 @@ def _same_texts(value: str, wanted: str) -> bool | Doubt:
         return Doubt.NEARLY_EQUAL
     if first == "false" and not isinstance(truth_of(wanted), bool):  # As false itself would be.
         return Doubt.OTHER_TYPE
-    if value in MAYBE_LOST_WORDS:
+    if value.strip() in MAYBE_LOST_WORDS:
         return Doubt.LOST
     if (number := number_of(wanted)) is not None and number == number_of(value):
         return Doubt.NEARLY_EQUAL  # As "1.0" is to "1", or "007" to "7".
