@@ -72,18 +72,13 @@ class History:
         out = self.run.folder.with_name(next(self._names))
         self.run = regrade.rescore(self.run, suite(), out=out).run
 
-    def swap_a_case_and_resume(self):
+    def drop_a_case_and_resume(self):
         """The resume stops unless the case had passed. Then the input is restored."""
         earlier, lost = self.states, self._rng.choice(self.states)
-        new = next((state for state in self._available() if state not in earlier), None)
-        if new is None:
-            return
-        self.states = [state for state in earlier if state != lost] + [new]
+        self.states = [state for state in earlier if state != lost]
+        assert self.grade(self.run.folder.name).finished == self.passes(lost)
+        self.states = earlier
         self.run = self.grade(self.run.folder.name)
-        assert self.run.finished == self.passes(lost)
-        if not self.run.finished:
-            self.states = [*earlier, new]
-            self.run = self.grade(self.run.folder.name)
 
     def _choose_other_cases(self):
         self.states = self._rng.sample(self._available(), 4)
@@ -97,7 +92,7 @@ class History:
 STEPS = [
     *[History.label] * 4,
     *(History.next_night, History.next_night_in_shards, History.sample_and_finish),
-    *(History.kill_and_resume, History.rescore, History.swap_a_case_and_resume),
+    *(History.kill_and_resume, History.rescore, History.drop_a_case_and_resume),
 ]
 
 

@@ -1,4 +1,4 @@
-"""A case that did not pass may be edited before a resume, but it may not vanish."""
+"""A case that did not pass may be edited before a resume, but not cut from the input."""
 
 import pytest
 from samples import cases, suite, write_cases
@@ -44,25 +44,6 @@ def test_a_file_that_grows_does_not_make_up_for_one_that_was_cut(grade, rows):
     assert statuses(grade, files(a=rows("p"), b=rows("q", "bad"))) == [1]
 
 
-def test_a_new_case_does_not_make_up_for_a_failure_with_an_id(grade):
-    grade(named("p", "bad"))
-    for _ in range(2):
-        summary = grade(named("p", "q")).summary
-        assert summary.exit_status == 4
-        assert 'no longer has 1 case that did not pass, such as "bad"' in summary.stopped
-    assert statuses(grade, named("p", "q"), out="new", reuse="run") == [0]
-
-
-@pytest.mark.parametrize(("deleted", "status"), [("bad", 4), ("p", 1)])
-def test_a_deleted_failure_does_not_hide_behind_row_numbers(grade, deleted, status):
-    def numbered(states):
-        return [{"id": n, "state": state} for n, state in enumerate(states)]
-
-    states = ["p", "bad", "q", "r"]
-    shorter = numbered(state for state in states if state != deleted)
-    assert statuses(grade, numbered(states), shorter, shorter) == [1, status, status]
-
-
 def test_a_resume_may_drop_passes_and_edit_a_failure(grade):
     fixed = [*named("q"), {"id": "bad", "state": "fixed"}]
     assert statuses(grade, named("p", "q", "bad"), fixed) == [1, 0]
@@ -73,8 +54,9 @@ def test_a_failure_may_get_another_id_and_then_be_fixed(grade):
     assert statuses(grade, named("p", "bad"), renamed, fixed) == [1, 1, 0]
 
 
-def test_the_only_case_of_a_gate_may_be_replaced_by_the_next_commit(grade):
-    assert statuses(grade, named("bad"), named("fixed")) == [1, 0]
+@pytest.mark.parametrize("others", [[], ["p"]])
+def test_a_failure_may_be_replaced_by_a_case_with_a_new_id(grade, others):
+    assert statuses(grade, named(*others, "bad"), named(*others, "fixed")) == [1, 0]
 
 
 @pytest.mark.parametrize("name", ["b", "renamed"])

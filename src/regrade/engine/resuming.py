@@ -1,7 +1,6 @@
 """What a resumed run does about cases that are no longer in its input.
 
-A case that did not pass may be edited, but it may not vanish. If it has an id of its own, the two
-are easy to tell apart. Any other gets a new id with each edit, so only counting rows can tell.
+A case that did not pass may be edited or replaced, but an input that has shrunk may not lose it.
 """
 
 from collections import Counter
@@ -10,7 +9,6 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from regrade.core.canonical import digest
 from regrade.core.case import Case
 from regrade.core.cause import BAD_INPUT, CauseCode
-from regrade.core.generated_id import GENERATED_ID
 from regrade.core.result import Result
 from regrade.core.verdict import Verdict
 from regrade.store.input_history import InputHistory, InputRow
@@ -27,7 +25,7 @@ class Resume:
         self._log, self._resumed_at = log, log.chain.size
         self._expected_cases = log.totals.expected_cases
         was_finished = log.totals.seal and log.totals.seal.finished
-        self._had_passed = was_finished and not log.index.results_that_may_not_pass()
+        self._had_passed = was_finished and log.index.all_passed()
         repeats = map(log.result, log.index.results_with_error(CauseCode.REPEATED_ID))
         self._repeated_rows = {result.content_sha256 for result in repeats}
         self._originals: dict[str | None, str] = {}
@@ -82,9 +80,6 @@ class Resume:
         for file, how in shrinkages:
             if there := [result for result in lost + displaced if result.source.startswith(file)]:
                 return f"{how}, and has lost {_described(there)}."
-        # The input of a gate is one change, whose id is new with each commit.
-        if size > 1 and (vanished := self._vanished(lost, absent)):
-            return f"The input no longer has {_described(vanished)}."
         return None
 
     def _is_no_case(self, result: Result, history: InputHistory) -> bool:
@@ -95,34 +90,10 @@ class Resume:
             return original is not None and original not in history.edited
         return code in _NOT_A_CASE
 
-    def _vanished(self, lost: list[Result], absent: list[str]) -> list[Result]:
-        """Those with an id of their own, unless their evidence is still blocked under another."""
-        has_trials = bool(self._log.suite.fields.trial)
-        named = [result for result in lost if _has_a_lasting_id(result, has_trials=has_trials)]
-        if not named:
-            return []
-        gone = set(absent)
-        others = map(self._log.result, self._log.index.results_that_may_not_pass())
-        blocked = {
-            other.content_sha256
-            for other in others
-            if other.case not in gone and other.settled is not Verdict.PASS
-        }
-        return [result for result in named if result.content_sha256 not in blocked]
-
 
 def _not_passed(results: Iterable[Result]) -> list[Result]:
     """One result for each case that did not pass after labels."""
     return list({r.case: r for r in results if r.settled is not Verdict.PASS}.values())
-
-
-def _has_a_lasting_id(result: Result, *, has_trials: bool) -> bool:
-    """False if editing or repairing the row can change its id."""
-    if GENERATED_ID.fullmatch(result.case) or result.case.rstrip("+") == result.source:
-        return False
-    problem = result.measurement.problem
-    may_lack_its_trial = has_trials and problem and problem.code is CauseCode.INVALID_CASE
-    return not may_lack_its_trial
 
 
 def _shrinkages(

@@ -226,10 +226,10 @@ class Index:
         errors = self.query("SELECT offset, error FROM results WHERE error IS NOT NULL")
         return [at for at, error in errors if msgspec.json.decode(error, type=Cause).code is code]
 
-    def results_that_may_not_pass(self) -> list[int]:
-        return self._column(
-            "SELECT offset FROM results WHERE severity > 0 OR id IN (SELECT id FROM labels)"
-        )
+    def all_passed(self) -> bool:
+        """True if the grader passed every result, and no label can have changed that."""
+        doubts = "SELECT 1 FROM results WHERE severity > 0 OR id IN (SELECT id FROM labels) LIMIT 1"
+        return not self._column(doubts)
 
     def finished(self, case: str, fingerprint: str) -> list[tuple[int, int, int]]:
         """The repeat, position and offset of each result for this input that is complete."""
