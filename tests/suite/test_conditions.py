@@ -227,7 +227,6 @@ def test_a_check_gives_the_result_that_its_author_means(text, row, expected):
     [
         ("!error", {"error": "It timed out."}, False),
         ("risky", {"risky": "no"}, False),
-        ("kind == 'sql'", {"kind": None}, True),
         ("kind == 'sql'", {"kind": "css"}, False),
         ("contains(prompt, 'sql')", {"prompt": "In SQL, please."}, True),
         ("!!meta.reference", {}, False),
@@ -246,6 +245,12 @@ def test_a_check_gives_the_result_that_its_author_means(text, row, expected):
 )
 def test_a_doubt_never_skips_a_question(text, row, expected):
     assert outcome(text, row, "applies") == expected
+
+
+@pytest.mark.parametrize("row", [{}, {"kind": None}, {"kind": ""}])
+def test_a_case_with_no_kind_is_not_of_any_kind(row):
+    assert outcome("kind == 'sql'", row, "applies") is False
+    assert outcome("kind != 'sql'", row, "applies") is True
 
 
 def test_an_optional_field_may_be_absent_and_the_error_says_so():

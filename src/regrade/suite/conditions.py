@@ -27,7 +27,6 @@ _NO_ANSWER = {
     " or to_string(name) for the text",
 }
 _TAKE_THE_STRICTER = {Doubt.FAILURE, Doubt.NO_PATHS, Doubt.NEARLY_EQUAL}
-_ASK_ANYWAY = {Doubt.LOST, Doubt.OTHER_TYPE}
 
 
 class Condition:
@@ -63,8 +62,10 @@ class Condition:
         if others == {first}:
             return first
         if doubts.isdisjoint(_NO_ANSWER):
-            if doubts & _TAKE_THE_STRICTER or (stricter and doubts & _ASK_ANYWAY):
+            if doubts & _TAKE_THE_STRICTER or (stricter and Doubt.OTHER_TYPE in doubts):
                 return stricter
+            if stricter and Doubt.LOST in doubts:  # A case with no `kind` is not of that kind.
+                return first
             if first is False:  # As `!error` is for a message.
                 return False
             if stricter and doubts == {Doubt.OTHER_ITEMS}:  # As in `when = "sources"`.
