@@ -62,7 +62,7 @@ FORMS = {
 
 @pytest.mark.parametrize("name", FORMS)
 def test_every_ordinary_form_gives_the_same_rows(read, name):
-    assert [row[1] for row in read(name, FORMS[name])] == ROWS
+    assert [row.data for row in read(name, FORMS[name])] == ROWS
 
 
 def test_a_source_is_where_a_person_finds_the_row(read):
