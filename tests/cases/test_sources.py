@@ -182,7 +182,10 @@ def test_an_empty_file_has_no_rows(read, name):
 
 
 def test_standard_input_gives_each_line_as_it_arrives():
-    echo = "from regrade.cases.sources import *\nfor r in read_rows('-'): print(*r[:2], flush=True)"
+    echo = (
+        "from regrade.cases.sources import read_rows\n"
+        "for row in read_rows('-'): print(row.source, row.data, flush=True)"
+    )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", echo], **pipes) as child:
         for n in (1, 2):
