@@ -49,7 +49,9 @@ def decide(measurement: Measurement, rules: Rules, *, any_model: bool = False) -
     values = values_of(measurement, rules)
     unanswered = _unanswered(measurement, rules, values)
     causes += unanswered.values()
-    missing = [name for name in rules.missing if name not in values and name not in unanswered]
+    missing = []
+    if not rules.missing.keys() <= values.keys():
+        missing = [name for name in rules.missing if name not in values and name not in unanswered]
     for name in missing:
         if (choice := rules.missing[name]).holds:
             causes.append(Cause(_MISSING_CODES[choice.then], name, detail=_why(name, measurement)))
@@ -135,9 +137,9 @@ def composite_of(
         dropped = {name for name, choice in choices.items() if choice.then == "renormalise"}
         weights = {name: weight for name, weight in weights.items() if name not in dropped}
         values = values | {name: c.impute for name, c in choices.items() if c.impute is not None}
-    weighted = [values[name] for name in weights if name in values]
-    if not weights or len(weighted) < len(weights):
+    if not weights or not weights.keys() <= values.keys():
         return None
+    weighted = map(values.__getitem__, weights)
     if rules.policy.combiner == "minimum":
         return min(weighted)
     return rounded(sum(map(mul, weights.values(), weighted)) / sum(weights.values()))

@@ -49,13 +49,14 @@ def validate(
             if answer is None:
                 faults[name] = _wrong_form(questions[name], plain)
                 continue
-        if type(answer) is NoulAnswer:
-            fault = None if 0.0 <= answer.noul <= 1.0 else "the probability is not from 0 to 1"
-        else:
-            fault = _fault(outcomes, answer)
-        if fault:
+        if kind == "noul":
+            if 0.0 <= answer.noul <= 1.0:
+                answers[name] = answer
+            else:
+                faults[name] = "the probability is not from 0 to 1"
+        elif fault := _fault(outcomes, answer):
             faults[name] = fault
-        elif type(answer) is ScoreAnswer and not stored:
+        elif kind == "score" and not stored:
             answers[name] = _by_one_formula(outcomes, answer)
         else:
             answers[name] = answer
