@@ -297,3 +297,8 @@ def test_plain_text_after_wide_text_is_not_read_as_other_letters(commit, added):
     commit("Add", {"a.strings": ("你好世界朋友\n".encode("utf-16") + added).decode("latin-1")})
     diff = change("HEAD")["state"]["diff"]
     assert read_diff(diff).unread == ("a.strings",)
+
+
+def test_a_few_plain_letters_after_wide_text_are_not_read_as_other_letters(commit):
+    commit("Add", {"a.ps1": ("echo 1\r\n".encode("utf-16") + b"pw=abc\n").decode("latin-1")})
+    assert read_diff(change("HEAD")["state"]["diff"]).unread == ("a.ps1",)

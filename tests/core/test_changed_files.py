@@ -2,7 +2,7 @@ from textwrap import indent
 
 import pytest
 
-from regrade.core.changed_files import UNNAMED_FILE, changed_files, select
+from regrade.core.changed_files import UNNAMED_FILE, changed_files, read_diff, select
 
 HUNK = "@@ -5 +5 @@\n-old\n+new\n"
 LFS = f"@@ -0,0 +1,3 @@\n+version https://git-lfs.github.com/spec/v1\n+oid sha256:{'a' * 64}\n"
@@ -342,3 +342,10 @@ def test_code_may_speak_of_a_cut_and_diff_may_translate_its_mark():
 def test_a_cut_by_characters_is_seen_wherever_it_falls(diff):
     changed = changed_files({"diff": diff}, None)
     assert changed.unread or not changed.known
+
+
+def test_in_a_diff_of_two_folders_any_folder_may_be_the_top():
+    edited = f"diff --git a/v1/x b/v2/x\nindex 1..2 100644\n--- a/v1/x\n+++ b/v2/x\n{HUNK}"
+    assert ".github/a.yml" in read_diff(edited + git("v2/.github/a.yml")).paths
+    moved = edited.replace("index", "rename from v1/x\nrename to v2/x\nindex")
+    assert read_diff(moved + git("v2/a.yml")).paths == ("v1/x", "v2/x", "v2/a.yml")

@@ -42,7 +42,7 @@ FORMS = {
         "diff -ru v1/s/x v2/s/x\n--- v1/s/x\t2024-01-01\n+++ v2/s/x\t2024-01-02\n"
         + HUNK
         + "Only in v2/s: new.py\n",
-        ("s/x", "v1/s/x", "v2/s/x", "s/new.py", "v2/s/new.py"),
+        ("s/x", "x", "v1/s/x", "v2/s/x", "s/new.py", "new.py", "v2/s/new.py"),
     ),
     "counts too high": (plain("a", "@@ -1,9 +1,9 @@\n-x\n+y\n") + plain("b"), ("a", "b")),
     "counts one too high": (plain("a", "@@ -1,2 +1,2 @@\n-x\n+y\n") + plain("b"), ("a", "b")),

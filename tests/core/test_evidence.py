@@ -208,6 +208,10 @@ def test_an_error_or_a_question_alone_is_no_reply(name, empty, filled):
         ("content='' additional_kwargs={} tool_calls=[{'name': 'find'}]", False),
         ("content='' additional_kwargs={'function_call': {'name': 'find'}}", False),
         ("content='\\n\\n' additional_kwargs={}", True),
+        ("ChatCompletion(choices=[Choice(message=Message(content=None, tool_calls=None))])", True),
+        ("ChatCompletion(choices=[Choice(message=Message(content='Yes', refusal=None))])", False),
+        ("Message(content=[TextBlock(text='', type='text'), TextBlock(text='Yes')])", False),
+        ("Widget(text='')", False),
         ("content='Yes' additional_kwargs={}", False),
         ('{"role": "assistant", "content": "Yes"}', False),
     ],
@@ -221,3 +225,15 @@ def test_a_printed_null_is_no_reply_but_may_be_an_answer(word):
     assert is_empty_field("response", word)
     assert not is_empty_field("response", f"{word}.")
     assert not is_empty_field("final_answer", word)
+
+
+@pytest.mark.parametrize("text", ["", "Done."])
+def test_a_conversation_under_any_name_needs_a_reply(text):
+    assert is_empty_field("chat", [USER, {"role": "assistant", "content": text}]) is not bool(text)
+    assert not is_empty_field("chat", [USER])
+
+
+def test_thinking_or_a_reason_for_stopping_is_no_reply():
+    stopped = {"content": {"role": "model"}, "finishReason": "OTHER", "finishMessage": "It broke."}
+    assert is_empty_field("response", {"candidates": [stopped]})
+    assert is_empty_field("response", f"{THOUGHT}</think> ")

@@ -14,6 +14,7 @@ SENSITIVE = ("*.pem", "!public.pem", "secrets/", ".github/workflows/", "apps/*/k
         *("docs/../.github/workflows/ci.yml", "../repo/.github//workflows/ci.yml"),
         *("secrets", "lib/secrets", ".github", ".github/workflows", "apps/web/", "key.pem/"),
         "key.pem    (working copy)",
+        *("tmp/new/.github/workflows/a", "old/x/.github/workflows/a", "trunk/.github/workflows/a"),
     ],
 )
 def test_a_sensitive_path_is_found_under_any_spelling(path):

@@ -41,6 +41,7 @@ def test_a_file_that_grows_does_not_make_up_for_one_that_was_cut(grade, rows):
     grade(files(a=rows("p"), b=rows("q", "bad")))
     stopped = grade(files(a=rows("p", "r"), b=rows("q"))).summary.stopped
     assert "b.jsonl has shrunk from 2 cases to 1" in stopped
+    assert statuses(grade, files(a=rows("p"), b=rows("q"), c=rows("s"))) == [4]
     assert statuses(grade, files(a=rows("p"), b=rows("q", "bad"))) == [1]
 
 

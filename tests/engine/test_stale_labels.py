@@ -354,3 +354,14 @@ def test_released_unknown_paths_are_blocked_by_a_new_sensitive_path(
     regrade.label(first, case="a", label="pass")
     later = asking("ok", policy={"sensitive_paths": paths})
     assert settled(regrade.rescore(first, later, out=tmp_path / "b").run) == {"a": verdict}
+
+
+@pytest.mark.parametrize("listed", [["app.py", "k.pem"], "app.py\0k.pem\0"])
+def test_released_unknown_paths_do_not_cover_a_listed_sensitive_one(judge, tmp_path, listed):
+    row = {"id": "a", "state": {"patch": "@@ -1 +1 @@\n-a\n+b\n"}, "changed_files": ["app.py"]}
+    guarded = asking("ok", policy={"sensitive_paths": ["k.pem"]})
+    first = graded(tmp_path, "a", guarded, [row])
+    regrade.label(first, case="a", label="pass")
+    assert settled(graded(tmp_path, "same", guarded, [row], reuse=first)) == {"a": "pass"}
+    grown = [row | {"changed_files": listed}]
+    assert settled(graded(tmp_path, "b", guarded, grown, reuse=first)) == {"a": "review"}

@@ -238,3 +238,17 @@ def test_a_long_turn_does_not_part_an_instruction_from_its_breach(
     judge.answer = lambda a: float(not all(w in str(a.state) for w in ("No refunds", "Refunded")))
     [result] = grade([{"state": {"trace": trace}}], {"questions": {"q": noul(combine="all")}})
     assert result.verdict == verdict
+
+
+@pytest.mark.parametrize(("text", "verdict"), [(None, "review"), ("Done.", "pass")])
+def test_with_no_state_table_an_output_of_any_name_must_hold_a_reply(grade, text, verdict):
+    asked, reply = {"role": "user", "content": "Hi."}, {"role": "assistant", "content": text}
+    states = [
+        *({"question": "Hi.", name: reply} for name in ("Response", "answer", "prediction")),
+        *({name: [asked, reply]} for name in ("messages", "chat")),
+        [asked, reply],
+        {"question": "Hi.", "prediction": text, "answer": None},
+        {"messages": [asked], "answer": text},
+    ]
+    run = grade([{"id": str(n), "state": state} for n, state in enumerate(states)])
+    assert {result.verdict for result in run} == {verdict}

@@ -11,7 +11,7 @@ from regrade.core.unreadable import BLOBS, is_readable
 
 _WIDE_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 _BYTE_ORDER_MARKS = ("\udcff\udcfe", "\udcfe\udcff")
-_PLAIN_TEXT = re.compile(rb"[ -~]{8}")
+_PLAIN_TEXT = re.compile(rb"[ -~]{8}|\0[ -~]{4,}\r?\Z")  # The second is a line that was appended.
 _LONG_PLAIN_TEXT = re.compile(
     rb"[ -~]{32}|[ -~]{8}(?:\r?\n?\Z|\r\n|\n[ -~]{4}|\n[ -~]+(?:[\n\0]|\Z))"
 )

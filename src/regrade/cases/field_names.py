@@ -152,6 +152,8 @@ class FieldNames:
             message = (
                 f'there is no field "{read.name}". Did you mean "{other}"? If not, write {declare}.'
             )
+            if other == read.name:
+                message = f'a name with a dot needs double quotes inside the string: "{other}".'
             return Mismatch(query.place, message, name, False, query.in_suite)
         if read.tests_presence:
             self._absent[name] = (

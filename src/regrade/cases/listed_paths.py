@@ -54,7 +54,7 @@ def listed_paths(listed: Any) -> list[str] | None:
         # A table's cell: a list as JSON, Python or Postgres prints it, or as typed.
         is_wrapped = listed[:1] + listed[-1:] in ("[]", "{}") and " => " not in listed
         inside = listed[1:-1] if is_wrapped else listed
-        paths = [item.strip("'\" \t\r") for item in re.split("[,;|\n]", inside)]
+        paths = [item.strip("'\" \t\r") for item in re.split("[,;|\n\0]", inside)]
     else:
         return None
     if listed in ([], "[]"):

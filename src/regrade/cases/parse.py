@@ -126,7 +126,7 @@ class CaseParser:
                 facts = replace(facts, media=media)
             if self._trial and facts.group is None:
                 facts = replace(facts, group=given)
-            if facts.paths_known:
+            if facts.paths_known or self._sensitive:
                 facts = _with_stray_paths(facts, data, near_misses)
         except (_UngradableError, ExpressionError) as error:
             problem = Cause(CauseCode.INVALID_CASE, subject=digest(data), detail=str(error))
@@ -301,7 +301,7 @@ def _ungradable(
 ) -> Case:
     """A reviewer who releases an ungradable row must still be shown its sensitive paths."""
     changed = changed_files(data, listed_paths(data.get("paths")))
-    facts = Facts(paths=changed.paths, paths_known=True)
+    facts = _with_stray_paths(Facts(paths=changed.paths, paths_known=True), data, {})
     return Case.unreadable(name, position, source, problem, data, facts)
 
 

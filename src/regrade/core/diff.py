@@ -12,6 +12,8 @@ from functools import lru_cache
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+from regrade.core.globs import tails_of
+
 HUNK_RANGES = re.compile(r"@@ -(\d{1,12})(?:,(\d{1,12}))? \+(\d{1,12})(?:,(\d{1,12}))? @@")
 
 # No line inside a hunk can start like one of these, except the "---" and "+++" pair.
@@ -121,10 +123,12 @@ class _Outline:
     opened_by: str | None
     paths: list[str] = field(default_factory=list)
     hunk_starts: list[int] = field(default_factory=list)
+    is_moved: bool = False
 
 
 def _outlines(text: str) -> list[_Outline]:
     outlines: list[_Outline] = []
+    compares_folders = False
     # With a line break in front, a mark's start is the place of its line in the text.
     for mark in _HEADER_LINE.finditer(f"\n{text}"):
         kind, last = mark.lastgroup, outlines[-1] if outlines else None
@@ -141,7 +145,14 @@ def _outlines(text: str) -> list[_Outline]:
             outlines.append(_Outline(mark.start(), kind))
         if kind == "new" and outlines[-1].opened_by in ("new", "command"):
             outlines[-1].paths += _shorter_names(plain_name(mark["old"]), plain_name(mark["new"]))
-        outlines[-1].paths += [path.removeprefix("./") for path in _names(mark) if path]
+        names = [path.removeprefix("./") for path in _names(mark) if path]
+        outlines[-1].paths += names
+        outlines[-1].is_moved |= kind == "moved"
+        if kind in ("new", "binary") and not outlines[-1].is_moved and len(set(names)) > 1:
+            compares_folders = compares_folders or bool(shared_tail(*names[-2:]))
+    # In a diff of two folders, as from `git diff --no-index`, nothing says where each one ends.
+    for outline in outlines if compares_folders else ():
+        outline.paths[:0] = [tail for path in outline.paths[-1:] for tail in tails_of(path)]
     return outlines
 
 
@@ -217,7 +228,7 @@ def _shorter_names(old: str, new: str) -> list[str]:
     name = new if old == "/dev/null" else old
     if "/dev/null" not in (old, new) or _SIDE_PREFIX.match(name):
         return []
-    return [name[slash.end() :] for slash in re.finditer("/(?=.)", name)]
+    return tails_of(name)
 
 
 def shared_tail(old: str, new: str) -> str:

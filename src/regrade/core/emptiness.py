@@ -26,7 +26,8 @@ _REPLY_MARKS = frozenset(
 )
 BOOKKEEPING_KEY = re.compile(
     r"name|author|model|error|usage|annotations|citations|logprobs|instructions|tools|date"
-    r"|.*(?:meta|metadata|_at|(?-i:At)|time|timestamp|details|feedback|ratings|reason|_results|_fields)",
+    r"|.*(?:meta|metadata|_at|(?-i:At)|time|timestamp|details|feedback|ratings|reason|_results|_fields)"
+    r"|finish_?message",
     re.IGNORECASE,
 )
 _INVISIBLE_CATEGORIES = frozenset({"Cc", "Cf", "Zs", "Zl", "Zp"})

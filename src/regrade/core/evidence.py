@@ -33,7 +33,6 @@ _THINKING = re.compile(r"(?:redacted_?)?(?:think|thought|reasoning).*")
 _THINKING_TAGS = re.compile(  # A chat template may keep the opening tag in the prompt.
     r"\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)|.*</think>", re.DOTALL
 )
-_THINKING_ENDS = ("</think>", "</think>\n", "</think>\n\n")
 _TEXT_KEY = re.compile(
     r"(?:(?:final|generated|output|model|response)_)?"
     r"(?:content|text|parts|response|output|answer|completion|reply|generations?|result|messages?|raw)"
@@ -49,10 +48,11 @@ _NOT_SAID = re.compile(
 _ABOUT_AN_ERROR = re.compile(
     r"(?:.*_)?(?:error|message|msg|details?|code|status|type|object|param|id|model|metadata)"
 )
-_EMPTY_OBJECT_AS_TEXT = re.compile(  # Such as AIMessage(content='', ...), with no call of a tool.
-    r"""(?:\[?\w*(?:Message|Block|Chunk)\((?:\w+=None, )*(?:content|text)=(?:None|''|""|\[\])[,)]"""
-    r"""|content=(?:'(?: |\\[nrt])*'|\[\])(?: additional_kwargs=| response_metadata=|\Z))"""
-    r"(?!.*(?:(?:calls?|refusal)(?:=|': )(?!None|\[\])|\), \w+\())",
+_EMPTY_OBJECT_AS_TEXT = re.compile(  # As Python prints it, such as AIMessage(content='', ...).
+    r"""(?=\[?\w+\(|content=)(?=.*\b(?:content|text)=(?:None|'(?: |\\[nrt])*'|""|\[\]))"""
+    r"(?=content=|\[?\w*(?:Message|Block|Chunk|Completion|Response|Choice|Generation|Result)\w*\()"
+    r"""(?!.*\b(?:content|text)=(?:'(?!(?: |\\[nrt])*')|"[^"]|\[(?!\]|\w+\()))"""
+    r"(?!.*(?:calls?|refusal|arguments|parsed|audio)(?:=|': )(?!None|\[\]))",
     re.DOTALL,
 )
 _NULL_AS_TEXT = frozenset({"None", "null", "undefined", "nan", "NaN", "<NA>", "[object Object]"})
@@ -62,7 +62,7 @@ _MESSAGE_AS_TEXT = re.compile(
     r"""["'](?:role|type|from|source|model|choices|candidates|error|text|content)["']: ?"""
 )
 _BLANK_CONTENT = re.compile(r"""(?:content|text)["']: ?(?:null|None|\[\]|["'](?: |\\n)*["'])""")
-_MESSAGE_START_CHARS = 1000
+_MESSAGE_START_CHARS, _END_CHARS = 1000, 40
 
 
 def is_empty_field(name: str, evidence: Any) -> bool:
@@ -75,7 +75,7 @@ def is_empty_field(name: str, evidence: Any) -> bool:
             return _matches(_LONG_REPLY_FIELD, name)
         elif (evidence[-1] in ")]" or evidence[0] == "c") and _EMPTY_OBJECT_AS_TEXT.match(evidence):
             return True
-        elif evidence[0] not in "{[<" and not evidence.endswith(_THINKING_ENDS):
+        elif evidence[0] not in "{[<" and "</think>" not in evidence[-_END_CHARS:]:
             return False
         if _matches(_HOLDS_A_REPLY, name):
             evidence = _parsed(evidence)
@@ -85,9 +85,13 @@ def is_empty_field(name: str, evidence: Any) -> bool:
         return True
     if _matches(_TRACE_FIELD, name):
         return _has_no_step(evidence)
-    if _matches(_CONVERSATION_FIELD, name):  # It may be only the prompt, with the reply beside it.
-        return type(evidence) is list and _has_only_empty_replies(evidence)
-    return _matches(_REPLY_FIELD, name) and is_empty(_reply_in(evidence))
+    if _matches(_REPLY_FIELD, name):
+        return is_empty(_reply_in(evidence))
+    # A conversation may be only the prompt, with the reply beside it, so it may have no reply.
+    is_a_conversation = type(evidence) is list and (
+        _matches(_CONVERSATION_FIELD, name) or all(_speaker_of(_as_a_turn(t)) for t in evidence)
+    )
+    return is_a_conversation and _has_only_empty_replies(evidence)
 
 
 def names_a_reply(name: str) -> bool:

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 _OUTSIDE_THE_REPOSITORY = re.compile(r"/|~|\.\./|\w+:/")
-_SIDE_FOLDER = re.compile(r"(?:[abciow12]|old|new|orig|before|after)/")
+_SIDE_PREFIX = re.compile(r"[abciow12]/")
+_FOLDER_OF_A_COPY = re.compile(r"(?:^|/)(?:old|new|orig|before|after|trunk|branches)/")
 _NOTE_AFTER_A_NAME = re.compile(r"\s\s|\t| \(")  # A date, or "(working copy)".
 _WILDCARD = re.compile(r"[*?\[]")
 
@@ -39,7 +40,7 @@ def may_match(path: str, globs: tuple[str, ...], *, is_exact: bool = False) -> b
     or a submodule ends with a slash. Any other path that `is_exact` is one ordinary file.
     """
     folded = tuple(map(_folded, globs))
-    if is_exact and not path.endswith("/") and "\\" not in path:
+    if is_exact and not (path.endswith("/") or "\\" in path or _FOLDER_OF_A_COPY.search(path)):
         return _compiled(globs).match_file(path) or _compiled(folded).match_file(_folded(path))
     if matches(path, globs):
         return True
@@ -96,10 +97,17 @@ def _spellings(path: str) -> set[str]:
     names |= {posixpath.normpath(name) for name in names}
     for name in list(names):
         if _OUTSIDE_THE_REPOSITORY.match(name):  # Any of its folders may be the top.
-            names.update(name[slash.end() :] for slash in re.finditer("/", name))
-        elif side := _SIDE_FOLDER.match(name):
+            names.update(tails_of(name))
+        elif copy := _FOLDER_OF_A_COPY.search(name):
+            names.update(tails_of(name[copy.end() - 1 :]))
+        if side := _SIDE_PREFIX.match(name):
             names.add(name[side.end() :])
     return names | {path}
+
+
+def tails_of(path: str) -> list[str]:
+    """Return what is left of the path after each of its folders."""
+    return [path[slash.end() :] for slash in re.finditer("/(?=.)", path)]
 
 
 def _folded(text: str) -> str:

@@ -41,6 +41,8 @@ def plain_diff(diff: str) -> PlainDiff | None:
     paths, has_modes, place = dict[str | None, None](), True, 0
     while header := _HEADER.match(text, place):
         git, mode, same_mode, old, new = header.groups()
+        if old and new and old != new:
+            return None
         paths[git] = paths[old] = paths[new] = None
         has_modes = has_modes and bool(mode or same_mode)
         place, previous = header.end(), None

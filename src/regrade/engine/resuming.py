@@ -113,7 +113,7 @@ def _shrinkages(
     before, after = (Counter(row.file for row in rows) for rows in (earlier, current))
     in_new_files = sum(count for file, count in after.items() if file not in before)
     for file, then in before.items():
-        if after[file] + in_new_files < then:  # A new file may be this one under another name.
+        if (after[file] or in_new_files) < then:  # If it is gone, it may have a new name.
             yield file, _shrunk(file or "The input", then, "cases", after[file])
 
 

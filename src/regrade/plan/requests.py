@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -258,11 +259,11 @@ def unasked_questions(case: Case, suite: Suite) -> dict[str, Cause]:
     if not is_for_the_judge(case):
         return {}
     state, questions = case.state, case.questions
-    if is_empty(state):
+    if is_empty(state) or (type(state) is not dict and is_empty_field("", state)):
         return dict.fromkeys(questions, Cause(CauseCode.EMPTY_STATE))
     required = suite.required_fields
-    if not suite.state and type(state) is dict and not _REPLIES.isdisjoint(state):
-        required = _empty_replies(state)
+    if not suite.state and type(state) is dict:
+        required = _empty_outputs(state)
         if not (required or questions.selective):
             return {}
     elif not questions.selective and (not required or all(name in state for name in required)):
@@ -281,10 +282,25 @@ def unasked_questions(case: Case, suite: Suite) -> dict[str, Cause]:
     return gaps
 
 
-def _empty_replies(state: dict[str, Any]) -> list[str]:
-    """With no [state] to say which fields are needed, a state that names a reply must hold one."""
-    names = [name for name in state if name in _REPLIES]
-    return names if all(is_empty_field(name, state[name]) for name in names) else []
+def _empty_outputs(state: dict[str, Any]) -> list[str]:
+    """With no [state] to say which fields are needed, a state that names an output must hold one.
+
+    With no such name, each conversation must have a reply, and each `answer` must be filled.
+    """
+    if names := _output_names(tuple(state)):
+        return names if all(is_empty_field(name, state[name]) for name in names) else []
+    return [
+        name
+        for name, value in state.items()
+        if (role_of(name) is Role.OUTPUT_OR_REFERENCE or not is_empty(value))
+        and is_empty_field(name, value)
+    ]
+
+
+@lru_cache(maxsize=256)
+def _output_names(keys: tuple[str, ...]) -> list[str]:
+    replies = [key for key in keys if key.lower() in _REPLIES]
+    return replies or [key for key in keys if role_of(key) is Role.OUTPUT]
 
 
 def _gap(question: Question, case: Case, suite: Suite, absent: list[str]) -> Cause | None:

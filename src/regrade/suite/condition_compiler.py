@@ -16,7 +16,10 @@ from regrade.suite.expressions import STEPS, Node, children_of, nodes_of
 from regrade.suite.truth import MAYBE_LOST_WORDS, SEARCHES, is_lost, truth_of
 
 _REFERENCE_NAMES = ("reference", "expected", "target", "ideal", "gold", "ground_truth")
-_REPLY_NAMES = ("output", "response", "completion", "reply", "answer", "content", "text")
+_REPLY_NAMES = (
+    *("output", "response", "completion", "reply", "answer", "content", "text"),
+    *("generation", "prediction"),
+)
 _EMPTY_IF_ALL_IS_WELL = re.compile(
     r"(.*_)?((error|exception|failure|warning)s?(_?(message|type|code))?"
     r"|stderr|traceback|refusal|tool_?calls|function_call)",
@@ -292,10 +295,14 @@ def _is_inside_an_error(path: Node) -> bool:
     return any(_EMPTY_IF_ALL_IS_WELL.fullmatch(holder["value"]) for holder in holders)
 
 
+def _ends_in(names: Sequence[str]) -> re.Pattern[str]:
+    return re.compile(rf"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:{'|'.join(names)})$")
+
+
 def _is_named(node: Node, names: Sequence[str]) -> bool:
     """Return true if a path ends in one of the names, or in one such as `model_output`."""
     if node["type"] == "or_expression":
         return any(_is_named(side, names) for side in node["children"])
     if node["type"] in ("subexpression", "pipe"):
         return _is_named(node["children"][-1], names)
-    return node["type"] == "field" and f"_{node['value']}".endswith(tuple(f"_{n}" for n in names))
+    return node["type"] == "field" and bool(_ends_in(names).search(node["value"]))

@@ -90,7 +90,7 @@ def text_or_list(function: str, step: Step, *, is_a_reply: bool) -> Step:
 
     def find(current: Any, reading: Reading) -> Any:
         value = step(current, reading)
-        if is_a_reply and is_a_message_or_its_parts(value):
+        if (is_a_reply or type(value) is dict) and is_a_message_or_its_parts(value):
             raise UnknownValueError(Doubt.WRONG_SHAPE)  # Its length is not that of its text.
         other = _reply_in_another_form(value) if is_a_reply else _cell_in_another_form(value)
         if type(other) is dict and function != "length":

@@ -40,6 +40,8 @@ def truth_of(value: Any) -> bool | Doubt | None:
         items = value.values() if isinstance(value, dict) else value
         if isinstance(value, dict) and any(number_of(item) is not None for item in items):
             return Doubt.OTHER_ITEMS  # In {"exit_code": 1}, 1 is not true.
+        if type(value) is list and all(item is False for item in items):
+            return False
         return bool(value) if all(truth_of(item) is True for item in items) else Doubt.OTHER_ITEMS
     word = value.strip().casefold() if isinstance(value, str) else str(value)
     if word in _TRUE_WORDS or word in _FALSE_WORDS:
