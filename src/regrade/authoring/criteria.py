@@ -1,8 +1,9 @@
 """A spec's acceptance criteria, and the question that each one asks of a diff."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise, zip_longest
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from markdown_it import MarkdownIt
@@ -50,27 +51,19 @@ _OTHER_TOPIC = re.compile(
     r"(?: work| issues| tickets| details| considered| (?:to|for) .*| \(.*\))?[\W_]*",
     re.IGNORECASE,
 )
-_OBLIGATION = re.compile(
-    r"\b(?:must|shall|should|never|(?:needs?|has|have|required) to|(?:may|do) not|don['\u2019]t)"
-    r"(?:n['\u2019]t)?\b",
-    re.IGNORECASE,
-)
-_ASKS_FOR_NOTHING = re.compile(
-    r"[\W\d_]*(?:(?:out of|not in) scope|non[ -]?goals?|background|context|why|motivation|problem"
-    r"|future|later|follow-?ups?|nice to have|alternatives|(?:open )?questions|references?)"
-    r"(?: work| statement| considered)?[*_]*[:?]",
-    re.IGNORECASE,
-)
-"""The start of a statement under a title that is about the past, or about other work."""
-_INTRODUCTION = re.compile(
-    r"[\W\d_]*(?:goals?|overview|introduction|purpose|problem|user stor(?:y|ies))", re.IGNORECASE
-)
 _ITEM = r"(?:[-*+]|\d+[.)])\s"
 _LABEL_BETWEEN_ITEMS = re.compile(
     rf"^((?:{_ITEM}|[ \t]+\S).*\n)(?!{_ITEM}|\s)(?=(?:.+:[*_]*|\*\*.+\*\*) *\n+{_ITEM})",
     re.MULTILINE,
 )
 _CHECK_BOX = re.compile(r"^\s*(?:[-*+]|\d+[.)])\s*\[[ xX]\](?:\s|$)", re.MULTILINE)
+_JIRA_HEADING = re.compile(r"^h([1-6])\. ", re.MULTILINE)
+_MARKUP = re.compile(
+    # A comment that starts a line, a bare HTML tag, an item's number, or a ticked box.
+    r"^ *<!--.*?-->|</?\w+>|^ *\d+[.)](?=\s)|\[[xX]\]",
+    re.MULTILINE | re.DOTALL,
+)
+_WORD = re.compile(r"[^\W_]+")
 
 
 class _Section(NamedTuple):
@@ -85,10 +78,13 @@ class _Section(NamedTuple):
 
 
 def questions_from(spec: str) -> dict[str, dict[str, Any]]:
-    """Return one yes/no question for each of the spec's criteria, or else one for all of it."""
-    statements = [CRITERION_LEAD + criterion for criterion in criteria_in(spec)]
-    if not statements and not mentions_criteria(spec):
-        statements = [WHOLE_SPEC]
+    """Return a yes/no question for each criterion, and one for the whole spec if it says more."""
+    criteria = criteria_in(spec)
+    if not criteria and mentions_criteria(spec):
+        return {}
+    statements = [CRITERION_LEAD + criterion for criterion in criteria]
+    if not criteria or _says_more_than(criteria, spec):
+        statements.append(WHOLE_SPEC)
     return {
         f"criterion_{number}": {"type": "noul", "instructions": text, "combine": "requirement"}
         for number, text in enumerate(statements, 1)
@@ -104,19 +100,9 @@ def criteria_in(spec: str) -> list[str]:
     """Return what is under each title such as "Acceptance criteria".
 
     With no such title, return the spec's check boxes, or its items if it is only a list.
-    After either, return what the rest of the spec asks for.
     """
-    text = _TITLE_WITH_TEXT.sub(r"\1\n", re.sub(r"\r\n?", "\n", spec))
-    # Pasted from a word processor or a tracker, a bullet is a character and not Markdown.
-    text = re.sub(r"(?m)^([^\S\n]*)[\u2022\u25e6\u25aa][^\S\n]", r"\1- ", text)
-    text = re.sub(r"(?m)^h([1-6])\. ", lambda jira: "#" * int(jira[1]) + " ", text)
-    # With no blank line before it, Markdown reads "Must not:" as the end of the item above.
-    text = _LABEL_BETWEEN_ITEMS.sub(r"\1\n", text)
-    lines = text.split("\n")
-    blocks = SyntaxTreeNode(MarkdownIt().enable("table").disable("inline").parse(text)).children
-    sections = list(_sections(blocks, lines))
-    inside = {block for section in sections for block in section.blocks}
-    if sections:
+    blocks, lines = _parse(spec)
+    if sections := list(_sections(blocks, lines)):
         found = [
             with_leads(section.leads, statement.text)
             for section in sections
@@ -128,36 +114,34 @@ def criteria_in(spec: str) -> list[str]:
         found = [each.text for each in items if _CHECK_BOX.search(each.item or "")]
         if not found and all(block.type in (*LISTS, "heading") for block in blocks):
             found = [each.text for each in items]
-    if found:
-        rest = [block for block in blocks if block not in inside]
-        found += [text for text in _other_demands(rest, lines) if not _is_among(text, found)]
     return list(dict.fromkeys(found))
 
 
-def _other_demands(blocks: list[SyntaxTreeNode], lines: list[str]) -> Iterator[str]:
-    """Yield each statement with a word such as "must", and a criterion for each unknown section.
+def _says_more_than(criteria: list[str], spec: str) -> bool:
+    """Return true if any word of the spec, other than in its titles, is in no criterion.
 
-    Such a section may hold demands in any words, or only remarks, so it need only be respected.
+    A demand can be in any words and under any heading, so only the judge can tell it from a remark.
     """
-    if [block for block in blocks if block.tag == "h1"] == blocks[:1]:  # The document's own title.
-        blocks = blocks[1:]
-    prose = [block for block in blocks if block.type not in ("fence", "code_block")]
-    for statement in statements_in(prose, lines):
-        is_a_remark = _ASKS_FOR_NOTHING.match(statement.text) or mentions_criteria(statement.text)
-        if _OBLIGATION.search(statement.text) and not is_a_remark:
-            yield statement.text
-    for block, following in pairwise(blocks):
-        title = heading_text(block) if block.type == "heading" else ""
-        text = source(following, lines)
-        is_known = any(kind.fullmatch(title) for kind in (_OTHER_TOPIC, _INTRODUCTION, _TITLE))
-        if is_known or mentions_criteria(title) or _CHECK_BOX.match(text):
-            continue
-        if title and text and following.type != "heading":
-            yield f'Nothing in the diff goes against the section "{title}" of the spec.'
+    blocks, lines = _parse(spec)
+    if blocks[0].type == "heading" and blocks[0].map:  # The document's own title.
+        del lines[blocks[0].map[0]]
+    text = _MARKUP.sub(" ", "\n".join(lines))
+    said = " ".join(line for line in text.split("\n") if not _PLAIN_TITLE.fullmatch(line))
+    return bool(Counter(_WORD.findall(said)) - Counter(_WORD.findall(" ".join(criteria))))
 
 
-def _is_among(text: str, criteria: list[str]) -> bool:
-    return any(criterion.endswith(text) for criterion in criteria)
+def _parse(spec: str) -> tuple[list[SyntaxTreeNode], list[str]]:
+    """Return the spec's blocks as Markdown, and the lines that they refer to."""
+    text = _TITLE_WITH_TEXT.sub(r"\1\n", re.sub(r"\r\n?", "\n", spec))
+    # Pasted from a word processor or a tracker, a bullet is a character and not Markdown.
+    text = re.sub(r"(?m)^([^\S\n]*)[\u2022\u25e6\u25aa][^\S\n]", r"\1- ", text)
+    if _JIRA_HEADING.search(text) and not text.startswith("#"):  # In Jira, "#" begins an item.
+        text = re.sub(r"(?m)^#(#*) ", lambda item: "  " * len(item[1]) + "- ", text)
+    text = _JIRA_HEADING.sub(lambda heading: "#" * int(heading[1]) + " ", text)
+    # With no blank line before it, Markdown reads "Must not:" as the end of the item above.
+    text = _LABEL_BETWEEN_ITEMS.sub(r"\1\n", text)
+    tree = SyntaxTreeNode(MarkdownIt().enable("table").disable("inline").parse(text))
+    return tree.children, text.split("\n")
 
 
 def _sections(blocks: list[SyntaxTreeNode], lines: list[str]) -> Iterator[_Section]:

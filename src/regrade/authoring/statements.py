@@ -17,7 +17,7 @@ _BOLD = re.compile(r"(\*\*|__)[^*\n]+\1:?")
 _ENDS_WITH_A_COLON = re.compile(r"[:\uff1a][*_]*$")
 _POINTS_AHEAD = re.compile(r"\b(?:following|these|below)\b", re.IGNORECASE)
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])\s*(?:\[[ xX]\](?:\s+|$))?")
-_HTML = re.compile(r"<!--.*?-->|<[^>]*>", re.DOTALL)
+_HTML = re.compile(r"<!--.*?-->|</?[a-zA-Z][^<>]*>", re.DOTALL)
 _HTML_TITLE = re.compile(r"<(summary|h\d)\b[^>]*>(.*?)</\1>", re.DOTALL)
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 
@@ -59,7 +59,8 @@ def statements_in(blocks: list[SyntaxTreeNode], lines: list[str]) -> Iterator[St
         elif block.type == "table":
             found = [Statement(row) for row in _rows(text)]
         elif block.type == "html_block":
-            found = [Statement(_HTML.sub("", _HTML_TITLE.sub("", text)).strip())]
+            body = _HTML_TITLE.sub("", text).replace("</li><li", "</li>\n<li")
+            found = [Statement(_HTML.sub("", body).strip())]
         elif block.type == "hr" or (lead and not _says_more_than_it_introduces(block, text)):
             found = []
         else:
