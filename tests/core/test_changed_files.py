@@ -1,8 +1,9 @@
+import json
 from textwrap import indent
 
 import pytest
 
-from regrade.core.changed_files import UNNAMED_FILE, changed_files, read_diff, select
+from regrade.core.changed_files import UNKNOWN_FORM, UNNAMED_FILE, changed_files, read_diff, select
 
 HUNK = "@@ -5 +5 @@\n-old\n+new\n"
 LFS = f"@@ -0,0 +1,3 @@\n+version https://git-lfs.github.com/spec/v1\n+oid sha256:{'a' * 64}\n"
@@ -56,6 +57,7 @@ def test_a_diff_in_the_content_of_a_file_is_not_a_change():
         {"diff": git("a") + HUNK},
         {"diff": git("a") + "File k/x:\n" + HUNK.replace("5", "9")},
         {"files": [git("a"), HUNK]},
+        {"path": "repo", "diff": HUNK},
         {"diff": git("a"), "files": [{"name": "k/x", "patch": HUNK}]},
         {"diff": "old   |   new\n", "task": "Like this:\n" + git("a")},
     ],
@@ -78,6 +80,13 @@ def test_an_empty_list_of_paths_is_believed_only_without_hunks():
         header("x", "index 1..2", "GIT binary patch", "literal 3", "abc"),
         header("x", "index 1..2 100644", "Bin\xe4rdateien a/x und b/x sind verschieden."),
         header("x", "new file mode 100644", "index 0000000..abcdef0"),
+        git("x", "Binary files differ\n"),
+        header("x", "new file mode 100644", "index 0..abc", "--- /dev/null", "+++ b/x"),
+        git("x", ""),
+        git("x", "-- \n2.39.5\n"),
+        "--- a/x\n+++ b/x\n",
+        "Index: x\n=======\nKann nicht anzeigen.\n",
+        "Index: x\n=======\n",
         "Binary files a/x and b/x differ\n",
         "Files a/x and b/x differ\n",
         "diff -r 1 x\nBinary file x has changed\n",
@@ -92,7 +101,8 @@ def test_an_empty_list_of_paths_is_believed_only_without_hunks():
     ],
 )
 def test_a_file_whose_content_is_not_shown_is_unread(diff):
-    assert changed_files({"diff": git("a") + diff + git("b")}, None).unread == ("x",)
+    unread = changed_files({"diff": git("a") + diff + git("b")}, None).unread
+    assert unread in [("x",), ("x", UNKNOWN_FORM)]
     assert changed_files(diff, None).unread in [("x",), ("x", UNNAMED_FILE)]
 
 
@@ -104,6 +114,10 @@ def test_a_file_whose_content_is_not_shown_is_unread(diff):
         "diff --git a/x b/y\nsimilarity index 100%\nrename from x\nrename to y\n",
         header("x", "old mode 100644", "new mode 100755"),
         header("x", "new file mode 100644", "index 0000000..e69de29"),
+        header("x", "new file mode 100644", "index 0..e69de29", "--- /dev/null", "+++ b/x"),
+        header("x", "deleted file mode 100644", "--- a/x", "+++ /dev/null", "Binary files differ"),
+        "*** Begin Patch\n*** Delete File: x\n*** Update File: y\n*** Move to: z\n@@\n-a\n+b\n",
+        "Index: x\n====\n--- x\t(revision 1)\n+++ x\t(working copy)\n\nProperty changes on: x\n",
         git("x", LFS.replace("\n+", "\n-")),
         git("x", "@@ -0,0 +1 @@\n+password = 'hunter2'  # " + "\0" * 20 + "\n"),
         git("x", "@@ -1,7 +1,8 @@\n a\n+b\n"),
@@ -267,6 +281,7 @@ def test_a_diff_beside_gits_graph_is_not_taken_as_read():
 def test_a_file_whose_diff_is_missing_is_not_hidden_by_the_others():
     large = {"new_path": "k.pem", "old_path": "k.pem", "diff": "", "too_large": True}
     renamed = {"new_path": "k", "old_path": "secrets/k", "diff": "", "renamed_file": True}
+    renamed |= {"too_large": False, "collapsed": False}
     changed = changed_files({"changes": [{"new_path": "a", "diff": HUNK}, large, renamed]}, None)
     assert changed == (("a", "k.pem", "secrets/k", "k"), True, ("k.pem",))
     assert changed_files({"diff": {"a": git("a"), "secrets/k": None}}, None).unread == (
@@ -317,7 +332,7 @@ def test_unknown_text_inside_a_hunk_makes_the_paths_unknown(hunks, notice):
 )
 def test_a_hunk_whose_middle_was_cut_out_is_unread(middle):
     hunk = f"@@ -1,6 +1,7 @@\n a\n+pass{middle} of another file\n b\n"
-    assert changed_files({"diff": git("a", hunk)}, None).unread == ("a",)
+    assert changed_files({"diff": git("a", hunk)}, None).unread[0] == "a"
 
 
 def test_code_may_speak_of_a_cut_and_diff_may_translate_its_mark():
@@ -349,3 +364,91 @@ def test_in_a_diff_of_two_folders_any_folder_may_be_the_top():
     assert ".github/a.yml" in read_diff(edited + git("v2/.github/a.yml")).paths
     moved = edited.replace("index", "rename from v1/x\nrename to v2/x\nindex")
     assert read_diff(moved + git("v2/a.yml")).paths == ("v1/x", "v2/x", "v2/a.yml")
+
+
+@pytest.mark.parametrize("field", ["diff", "files"])
+@pytest.mark.parametrize("stored", [list, json.dumps, repr])
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"filename": "k/x", "patch": None},
+        {"filename": "k/x", "additions": 0},
+        {"path": "k/x", "diff": None},
+        {"file": "k/x", "diff": "Too large."},
+        {"filename": "k/x", "previous_filename": "y", "status": "renamed", "changes": 0},
+        {"new_path": "k/x", "old_path": "y", "diff": "", "renamed_file": True},
+    ],
+)
+def test_a_record_with_no_diff_is_changed_and_unread(record, stored, field):
+    shown = {"filename": "a", "patch": HUNK}
+    assert changed_files({field: stored([shown])}, None) == (("a",), True, ())
+    changed = changed_files({field: stored([shown, record])}, None)
+    assert "k/x" in changed.paths
+    assert changed.unread == ("k/x",)
+
+
+@pytest.mark.parametrize(
+    "diff",
+    [
+        f"==== //depot/a#2 (text) ====\n{HUNK}==== //depot/x#2 (binary) ====\n",
+        "fatal: bad revision",
+        git("a") + "(14 others)\n",
+        [git("a"), None],
+        [git("a"), {"name": "x", "size": 3}],
+        {"a.py": HUNK, "x": "Not shown."},
+        {"a.py": HUNK, "CODEOWNERS": None},
+        {"Makefile": git("Makefile"), "CODEOWNERS": None},
+        {"error": "Too large."},
+        git("a") + "--- x\t2024-01-01\n+++ x\t2025-01-01\n",
+    ],
+)
+def test_a_diff_field_of_unknown_form_is_unread(diff):
+    assert changed_files({"diff": diff}, None).unread
+    assert changed_files({"change": {"diff": diff}}, ["a", "x"]).unread
+
+
+@pytest.mark.parametrize(
+    "state",
+    [
+        {"diff": HUNK},
+        {"diff": "-a\n+b"},
+        {"diff": {"a.py": HUNK}},
+        {"diff": {"text": git("a"), "note": None}},
+        {"diff": git("a"), "test_patch": "", "version": {"minor": 1, "patch": 2}},
+        {"files": [{"path": "a", "content": "x = 1"}]},
+        {"actions": [{"path": "a", "patch": HUNK}, {"path": "b", "tool": "read"}]},
+    ],
+)
+def test_a_change_that_is_all_shown_is_not_unread(state):
+    assert changed_files(state, None).unread == ()
+
+
+def test_listed_paths_say_which_files_unknown_text_stands_for():
+    state = {"diff": git("a") + "That is all.\n"}
+    assert changed_files(state, ["a"]) == (("a",), True, ())
+    assert changed_files(state, ["a", "x"]).unread == ("x",)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "known"),
+    [
+        ("before", "after", False),
+        ("/dev/fd/63", "/dev/fd/62", False),
+        ("a/tmp/tmpab12", "b/tmp/tmpcd34", False),
+        ("SRC:CODEOWNERS", "DST:CODEOWNERS", False),
+        ("k/x.py.orig", "k/x.py", True),
+        ("v1/Makefile", "v2/Makefile", True),
+    ],
+)
+def test_a_path_is_known_only_if_both_sides_name_one_file(old, new, known):
+    assert read_diff(f"--- {old}\n+++ {new}\n{HUNK}").known is known
+
+
+def test_what_is_in_only_one_folder_may_itself_be_a_folder():
+    assert not read_diff(f"--- v1/a\n+++ v2/a\n{HUNK}Only in v1: deploy\n").known
+
+
+def test_a_prefix_needs_no_slash():
+    assert (
+        ".github/a.yml" in read_diff(f"--- SRC:.github/a.yml\n+++ DST:.github/a.yml\n{HUNK}").paths
+    )

@@ -1,3 +1,6 @@
+from collections import Counter
+from itertools import pairwise
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -57,7 +60,7 @@ def test_every_line_of_a_diff_survives_under_its_own_file():
     diff = "Subject: fix\n\n" + file("a", 3, 5) + file("b", 1, 40)
     pieces = atoms(diff)
     lines = [files_in(piece)[1][0].hunks[0].splitlines()[1] for piece in pieces]
-    assert sorted(lines) == sorted(line for line in diff.splitlines() if line[:2] in ("+a", "+b"))
+    assert set(lines) == {line for line in diff.splitlines() if line[:2] in ("+a", "+b")}
     assert [read_diff(piece).paths for piece in pieces] == [(line[1],) for line in lines]
     assert pieces[0].startswith("Subject: fix")
 
@@ -65,7 +68,47 @@ def test_every_line_of_a_diff_survives_under_its_own_file():
 def test_a_minified_line_is_cut_and_stays_an_addition():
     head = "--- a/m.js\n+++ b/m.js\n@@ -0,0 +1 @@\n+"
     pieces = cut(head + "x=1;" * 1000 + "\n", 4)
-    assert [piece.value for piece in pieces] == [head + "x=1;" * 250 + "\n"] * 4
+    assert [piece.value for piece in pieces] == [
+        head + ("x=1;" * 1000)[max(0, start - 250) : start + 1000] + "\n"
+        for start in range(0, 4000, 1000)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("start", "between"),
+    [
+        ("", " "),
+        ("", "\n"),
+        ("", "\n\n"),
+        (file("a", lines=0) + "+", "\n+"),
+        (file("a", lines=0) + "+", ";"),
+    ],
+)
+def test_neighbours_on_a_cut_are_read_together(start, between):
+    words = [f"word{number:04}" for number in range(900)]
+    pieces = cut(start + between.join(words), 4)
+    assert len(pieces) == 4
+    for pair in map(between.join, pairwise(words)):
+        assert any(pair in piece.value for piece in pieces)
+
+
+def test_overlapping_lines_keep_their_numbers():
+    for piece in cut(file("a", lines=90), 3):
+        heading, first, *others = files_in(piece.value)[1][0].hunks[0].splitlines()
+        assert f"+{100 + int(first.split()[-1])},{1 + len(others)} @@" in heading
+
+
+@pytest.mark.parametrize(("other", "many", "lines"), [("{}/yarn.lock", 8, 30), ("{}.json", 90, 2)])
+@pytest.mark.parametrize(
+    "form", [lambda files: "".join(files.values()), lambda files: [*files.values()], dict]
+)
+def test_smaller_files_of_another_type_do_not_separate_code(form, other, many, lines):
+    files = {"a.py": file("a.py", lines=90)}
+    files |= {name: file(name, lines=lines) for name in map(other.format, range(many))}
+    files["z.ts"] = file("z.ts", lines=95)
+    pieces = cut({"diff": form(files)}, 4, lambda state: len(to_bytes(state)) < 3000)
+    texts = [to_bytes(piece.value) for piece in pieces]
+    assert any(b"+a.py 1 89" in text and b"+z.ts 1 94" in text for text in texts)
 
 
 def test_the_other_fields_are_repeated_in_their_order():
@@ -112,9 +155,12 @@ def test_what_has_no_boundary_has_no_pieces(value):
 
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.text("ab .\n\r", min_size=1))
-def test_text_pieces_join_to_the_text_and_none_is_blank(text):
+def test_text_pieces_cover_the_text_and_none_is_blank(text):
+    numbers = iter(range(len(text)))
+    text = "".join(chr(0x4E00 + next(numbers)) if letter in "ab" else letter for letter in text)
     pieces = atoms(text)
-    assert "".join(pieces) == text
+    assert all(piece in text for piece in pieces)
+    assert Counter("".join(pieces)) >= Counter(text)
     assert text.isspace() or not any(piece.isspace() for piece in pieces)
 
 

@@ -12,12 +12,15 @@ from regrade.core.diff_formats import unified_files
 from regrade.core.diff_notices import (
     ends_with_a_cut_notice,
     files_not_shown,
+    has_unknown_text,
     is_shortened,
     may_be_cut_short,
     may_have_a_notice,
     opens_with_a_cut_notice,
 )
+from regrade.core.file_records import FileRecord, file_record, is_from_github
 from regrade.core.globs import matches
+from regrade.core.json_text import json_inside
 from regrade.core.plain_diff import plain_diff
 from regrade.core.unreadable import is_identified, is_unread
 
@@ -25,8 +28,8 @@ PICTURES_AND_FONTS = (
     *("*.png", "*.jpg", "*.jpeg", "*.gif", "*.webp", "*.avif", "*.bmp", "*.ico", "*.icns"),
     *("*.tif", "*.tiff", "*.heic", "*.woff", "*.woff2", "*.ttf", "*.otf", "*.ttc", "*.eot"),
 )
-_FILE_STATUSES = ("added", "removed", "modified", "renamed", "copied", "changed")
 UNNAMED_FILE = "(a file that the diff does not name)"
+UNKNOWN_FORM = "(a part of the diff that is in no form that diff tools write)"
 
 _OPENINGS = (
     *("diff -", "Binary file", "Only in ", "Index: ", "Submodule ", "Files ", "\x1b["),
@@ -41,11 +44,11 @@ _FIRST_LINE = re.compile(
 _TRANSCRIPT = re.compile(r"\[?(?:user|human|assistant|agent|system)\b[^\n:\]]{0,80}[:\]]", re.I)
 _BESIDE_A_GRAPH = re.compile(r"\n\|[|/\\ ]* diff --git ")
 """`git log --graph` draws lines before a diff, which then cannot be read."""
-_A_PATH = re.compile(r"[./]")
 _NOT_A_HUNK_LINE = re.compile(r"^[^-+ \\\n]", re.MULTILINE)
 _LINK = re.compile(r"\n(?:new (?:file )?mode|deleted file mode|old mode|index \S+) 1[26]0000\n")
 _MODE = re.compile(r"\Adiff --git .*\n(?:.*\n)*?(?:.* mode|index \S+) 1\d{5}\n")
 _DIFF_FIELD = re.compile(r"(?:.*_)?(?:diffs?|patch|patches|hunks?)(?:_text)?")
+_FILES_FIELD = re.compile(r"(?:.*_)?(?:files|changes)")
 _TRACE_FIELD = re.compile(r"(?:.*_)?(?:trace|messages|trajectory|traj|transcript|steps|history)")
 _BACKGROUND_FIELD = re.compile(
     r"(?:.*_)?(?:task|spec|specification|conventions|description|statement|issue|ticket|title|body"
@@ -64,15 +67,20 @@ class ChangedFiles(NamedTuple):
 
 
 _NO_DIFF = ChangedFiles((), False, ())
+_NOT_RECOGNISED = ChangedFiles((), False, (UNKNOWN_FORM,))
 
 
 class _Field(Enum):
     """What a field's name says about the text in it."""
 
     DIFF = auto()
+    FILES = auto()
     TRACE = auto()
     BACKGROUND = auto()
     OTHER = auto()
+
+
+_UNMARKED = (_Field.FILES, _Field.OTHER)
 
 
 def changed_files(state: Any, listed: Sequence[str] | None) -> ChangedFiles:
@@ -93,6 +101,10 @@ def changed_files(state: Any, listed: Sequence[str] | None) -> ChangedFiles:
     unread = [path for files in changes for path in files.unread]
     if listed and UNNAMED_FILE in unread:
         unread = [path for path in unread if path != UNNAMED_FILE] + list(listed)
+    if listed and UNKNOWN_FORM in unread:  # It can only stand for a file that no header names.
+        named = {path for files in changes for path in files.paths}
+        others = [path for path in listed if path not in named]
+        unread = [path for path in unread if path != UNKNOWN_FORM] + others
     deciding = changes or [files for files, _ in found]
     if listed:
         known = True
@@ -185,6 +197,8 @@ def _may_hold_a_diff(state: Any) -> bool:
             if _has_diff_marks(value):
                 return True
         elif isinstance(value, dict):
+            if "diff" in value or "patch" in value or "filename" in value:
+                return True
             values += value.values()
         elif isinstance(value, list):
             values += value
@@ -203,62 +217,107 @@ def _has_diff_marks(text: str) -> bool:
 
 def _diffs_in(value: Any, field: _Field) -> Iterator[tuple[ChangedFiles, bool]]:
     """Yield what each diff in the value changes, and whether that diff is only quoted."""
-    if isinstance(value, dict) and _is_a_file_record(value):
-        yield _read_file_record(value), field in (_Field.TRACE, _Field.BACKGROUND)
-    elif isinstance(value, dict):
-        for name, inner in value.items():
-            named = _field_named(name)
-            if field is _Field.DIFF and inner in (None, "") and _A_PATH.search(name):
-                yield ChangedFiles((name,), True, (name,)), False  # A map from paths to diffs.
-            inherits = named is _Field.OTHER or field in (_Field.DIFF, _Field.TRACE)
-            if field is _Field.DIFF and named is not _Field.DIFF:  # A record about one diff.
-                yield from _diffs_in(inner, _Field.OTHER)
-            else:
-                yield from _diffs_in(inner, field if inherits else named)
+    if isinstance(value, str) and field is not _Field.TRACE:
+        value = json_inside(value)
+    if field is _Field.FILES and isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        field = _Field.DIFF if any(map(_is_a_diff, items)) else field
+    if isinstance(value, dict):
+        found = list(_diffs_in_an_object(value, field))
+        yield from found
+        if field is _Field.DIFF and value and not found:
+            yield _NOT_RECOGNISED, False
     elif isinstance(value, list):
-        if len(value) > 1 and isinstance(value[0], dict) and "role" in value[0]:
-            field = _Field.TRACE
-        for inner in value:
-            if field is _Field.DIFF and inner in (None, ""):  # One file's diff is missing.
-                yield ChangedFiles((), False, ()), False
-            yield from _diffs_in(inner, field)
+        yield from _diffs_in_a_list(value, field)
     elif isinstance(value, str) and (files := _read_text(value, field)):
         yield files, _is_quoted(value, field)
 
 
-def _is_a_file_record(fields: dict[str, Any]) -> bool:
-    """Return true for an item of GitHub's or GitLab's list of a change's files."""
-    if isinstance(fields.get("new_path"), str):
-        return "diff" in fields and isinstance(fields["diff"], str | None)
-    patch = fields.get("patch")
-    has_hunks = isinstance(patch, str) and patch.startswith("@@")
-    has_none = patch in (None, "") and fields.get("status") in _FILE_STATUSES
-    return isinstance(fields.get("filename"), str) and (has_hunks or has_none)
+def _diffs_in_a_list(items: list[Any], field: _Field) -> Iterator[tuple[ChangedFiles, bool]]:
+    if len(items) > 1 and isinstance(items[0], dict) and "role" in items[0]:
+        field = _Field.TRACE
+    for item in items:
+        found = list(_diffs_in(item, field))
+        yield from found
+        if field is _Field.DIFF and not found:  # One file's diff is missing.
+            yield _NOT_RECOGNISED, False
 
 
-def _read_file_record(record: dict[str, Any]) -> ChangedFiles:
-    """Both leave out the diff of a binary file, and one that is large."""
-    if isinstance(name := record.get("new_path"), str):
-        old_name, patch = record.get("old_path"), record["diff"]
-        is_too_large = record.get("too_large") or record.get("collapsed")
-        is_harmless = record.get("deleted_file") or (
-            record.get("renamed_file") and not is_too_large
-        )
-    else:
-        name, old_name = record["filename"], record.get("previous_filename")
-        patch, status = record.get("patch"), record.get("status")
-        is_harmless = status == "removed" or (status == "renamed" and not record.get("changes"))
-    paths = tuple(dict.fromkeys(str(path) for path in (old_name, name) if path))
-    if not patch:
-        return ChangedFiles(paths, True, () if is_harmless else (name,))
-    inside = read_diff(patch)
-    unread = tuple(name if path == UNNAMED_FILE else path for path in inside.unread)
-    return ChangedFiles(tuple(dict.fromkeys(paths + inside.paths)), True, unread)
+def _diffs_in_an_object(
+    fields: dict[str, Any], field: _Field
+) -> Iterator[tuple[ChangedFiles, bool]]:
+    is_about_a_diff = field is _Field.DIFF or _has_a_diff_key(fields) or is_from_github(fields)
+    record = file_record(fields) if is_about_a_diff else None
+    if field is _Field.DIFF and not record and any(map(_is_a_path, fields, fields.values())):
+        for path, diff in fields.items():
+            shown = [files for files, _ in _diffs_in(diff, field)]
+            yield _of_one_file(FileRecord((path,), False), shown), False
+        return
+    own = []
+    for name, value in fields.items():
+        named = _field_named(name)
+        inherits = field is _Field.TRACE or (field is _Field.BACKGROUND and named in _UNMARKED)
+        for files, quoted in _diffs_in(value, field if inherits else named):
+            if record and (named is _Field.DIFF or (field is _Field.DIFF and not quoted)):
+                own.append(files)
+            else:
+                yield files, quoted
+    if record:
+        files = _of_one_file(record, own)
+        # Elsewhere, a key such as `path` may name the repository or the file that holds the diff.
+        if field is not _Field.DIFF and fields.keys().isdisjoint(("filename", "new_path")):
+            files = files._replace(known=bool(own) and all(diff.known for diff in own))
+        yield files, field in (_Field.TRACE, _Field.BACKGROUND)
+
+
+def _is_a_diff(item: Any) -> bool:
+    if isinstance(item, dict):
+        return _has_a_diff_key(item)
+    return isinstance(item, str) and _has_diff_marks(item) and bool(_FIRST_LINE.match(item))
+
+
+def _is_a_path(key: str, value: Any) -> bool:
+    """Return true if a key shows that its object is a map from paths to diffs."""
+    return "." in key or "/" in key or (isinstance(value, str) and f" b/{key}\n" in value)
+
+
+def _has_a_diff_key(fields: dict[str, Any]) -> bool:
+    return _Field.DIFF in map(_field_named, fields)
+
+
+def _of_one_file(record: FileRecord, diffs: list[ChangedFiles]) -> ChangedFiles:
+    """Return what a record changes. The record names the file, so its diffs need no header."""
+    name = record.paths[-1]
+    if not diffs:
+        return ChangedFiles(record.paths, True, () if record.has_no_new_content else (name,))
+    paths = [*record.paths, *(path for files in diffs for path in files.paths)]
+    unread = [
+        name if path in (UNNAMED_FILE, UNKNOWN_FORM) else path
+        for files in diffs
+        for path in files.unread
+    ]
+    known = all(files.known or not files.paths for files in diffs)
+    return ChangedFiles(tuple(dict.fromkeys(paths)), known, tuple(dict.fromkeys(unread)))
+
+
+def _read_a_diff_field(text: str) -> ChangedFiles:
+    """Whatever is in such a field is a change, and text of unknown form may stand for any file."""
+    files = read_diff(text)
+    if files.known:
+        return files
+    lead, named = unified_files(text)
+    start, heading, hunks = lead.partition("\n@@")
+    if not heading:  # A message may come before a header. With no header, all must be a hunk.
+        start, hunks = "", "" if named else lead
+    bare = FileDiff((), "", tuple(f"@@{hunk}" for hunk in hunks.split("\n@@")))
+    if has_unknown_text(start, [bare, *named]) and UNNAMED_FILE not in files.unread:
+        return files._replace(unread=(*files.unread, UNKNOWN_FORM))
+    return files
 
 
 def _read_text(text: str, field: _Field) -> ChangedFiles | None:
-    if field is _Field.DIFF:  # Whatever is here is a change, even in a format that is not known.
-        return read_diff(text) if text.strip() else None
+    if field is _Field.DIFF:
+        return _read_a_diff_field(text) if text.strip() else None
     if not _has_diff_marks(text):
         return None
     if text.startswith("Only in ") and "\ndiff " not in text and " differ" not in text:
@@ -276,7 +335,7 @@ def _has_a_hunk(text: str) -> bool:
 def _is_quoted(text: str, field: _Field) -> bool:
     if field is _Field.BACKGROUND:
         return not _FIRST_LINE.match(text)
-    return field is _Field.TRACE or (field is _Field.OTHER and bool(_TRANSCRIPT.match(text)))
+    return field is _Field.TRACE or (field in _UNMARKED and bool(_TRANSCRIPT.match(text)))
 
 
 @lru_cache(maxsize=4096)
@@ -284,6 +343,8 @@ def _field_named(name: str) -> _Field:
     words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", str(name)).lower()
     if _DIFF_FIELD.fullmatch(words):
         return _Field.DIFF
+    if _FILES_FIELD.fullmatch(words):
+        return _Field.FILES
     if _TRACE_FIELD.fullmatch(words):
         return _Field.TRACE
     return _Field.BACKGROUND if _BACKGROUND_FIELD.fullmatch(words) else _Field.OTHER
@@ -296,7 +357,7 @@ def _paths_of(file: FileDiff) -> list[str]:
 
 def _owns_its_hunks(file: FileDiff) -> bool:
     """Return false if a hunk under this header may be from another file, whose header is lost."""
-    if not file.paths:
+    if not file.paths or not file.is_named:
         return False
     for hunk, following in pairwise(file.hunks):
         first, second = HUNK_RANGES.match(hunk), HUNK_RANGES.match(following)

@@ -44,6 +44,8 @@ class FileDiff(NamedTuple):
     """Every name that the headers give the file. Its new name is the last."""
     header: str
     hunks: tuple[str, ...]
+    is_named: bool = True
+    """False if the names may not be one file's own: two labels, or what may be a whole folder."""
 
     @property
     def text(self) -> str:
@@ -68,7 +70,8 @@ def split_diff(diff: str) -> tuple[str, list[FileDiff]]:
     for outline, end in zip(outlines, ends, strict=True):
         edges = [outline.start, *outline.hunk_starts, end]
         header, *hunks = [diff[start:stop] for start, stop in pairwise(edges)]
-        files.append(FileDiff(tuple(dict.fromkeys(outline.paths)), header, tuple(hunks)))
+        is_named = outline.opened_by != "only" and (outline.is_moved or outline.names_agree)
+        files.append(FileDiff(tuple(dict.fromkeys(outline.paths)), header, tuple(hunks), is_named))
     return diff[: outlines[0].start], files
 
 
@@ -124,6 +127,7 @@ class _Outline:
     paths: list[str] = field(default_factory=list)
     hunk_starts: list[int] = field(default_factory=list)
     is_moved: bool = False
+    names_agree: bool = True
 
 
 def _outlines(text: str) -> list[_Outline]:
@@ -147,13 +151,20 @@ def _outlines(text: str) -> list[_Outline]:
             outlines[-1].paths += _shorter_names(plain_name(mark["old"]), plain_name(mark["new"]))
         names = [path.removeprefix("./") for path in _names(mark) if path]
         outlines[-1].paths += names
-        outlines[-1].is_moved |= kind == "moved"
+        outlines[-1].is_moved |= kind == "moved" or mark[0].startswith("\n=== renamed ")
         if kind in ("new", "binary") and not outlines[-1].is_moved and len(set(names)) > 1:
             compares_folders = compares_folders or bool(shared_tail(*names[-2:]))
+            outlines[-1].names_agree = _name_one_file(*names[-2:])
     # In a diff of two folders, as from `git diff --no-index`, nothing says where each one ends.
     for outline in outlines if compares_folders else ():
         outline.paths[:0] = [tail for path in outline.paths[-1:] for tail in tails_of(path)]
     return outlines
+
+
+def _name_one_file(old: str, new: str) -> bool:
+    """Return true if both end in one file name, or one is a copy of the other, as `x.orig` is."""
+    short, long = sorted((re.split(r"[/\\]", name)[-1] for name in (old, new)), key=len)
+    return long.startswith(short) and not long[len(short) : len(short) + 1].isalnum()
 
 
 def _may_be_a_diff(text: str) -> bool:
@@ -217,7 +228,10 @@ def _without_prefixes(old: str, new: str) -> list[str]:
     if all(map(_SIDE_PREFIX.match, names)) and old[:2] != new[:2]:
         return [name[2:] for name in names]
     # `diff -ru before after` puts the names of its two folders first.
-    return [shared_tail(old, new), *names]
+    tail = shared_tail(old, new)
+    # A prefix such as "SRC:" has no slash, so it may end anywhere in the folder before the tail.
+    endings = (new[-length:] for length in range(len(tail) + 3, len(new) + 1) if tail)
+    return [tail, *takewhile(old.endswith, endings), *names]
 
 
 def _shorter_names(old: str, new: str) -> list[str]:

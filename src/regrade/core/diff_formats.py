@@ -26,9 +26,12 @@ _REWRITES = [
         (rf"\ndiff (?:.* )?(\S+) (\S+)(?=\n{_NORMAL_HUNK})", r"\n--- \1\n+++ \2\n@@"),
         (rf"\n(?<=\A\n)(?={_NORMAL_HUNK})", r"\n@@\n"),
         # The `apply_patch` tool of coding agents.
-        (r"\n\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", r"\n--- \1\n+++ \1\n@@"),
-        # Written by hand or by a model: a header with no hunk heading.
-        (r"\n--- (a/.+|/dev/null)\n\+\+\+ (b/.+|/dev/null)\n(?!@@)", r"\n--- \1\n+++ \2\n@@\n"),
+        (r"\n\*\*\* Update File: (?=.+\n\*\*\* Move to: )", r"\n*** Delete File: "),
+        (r"\n\*\*\* Delete File: (.+)", r"\n--- a/\1\n+++ /dev/null\n@@"),
+        (r"\n\*\*\* (?:(?:Add|Update) File|Move to): (.+)", r"\n--- \1\n+++ \1\n@@"),
+        # A header with no hunk heading: written by hand or by a model, or its hunks are missing.
+        (r"\n--- (?:a/.+|/dev/null)\n\+\+\+ (?:b/.+|/dev/null)(?=\n(?!@@))", r"\g<0>\n@@"),
+        (r"\n--- .+\t\d{4}-.+\n\+\+\+ .+\t\d{4}-.+(?=\n(?!@@))", r"\g<0>\n@@"),
         # Notices of a change whose content is left out.
         (r"\nFiles (\S+) and (\S+) differ(?=\n)", _BINARY),
         (r"\nSymbolic links (\S+) and (\S+) differ(?=\n)", _BINARY),

@@ -25,7 +25,7 @@ _TOOL_LINE = re.compile(
       | \d+\.\d+\.\d+\S*(?:\ \(.*\))?  # Git's version, which signs a mailed patch.
       | [`~=*]{3,}\w* | </\w+> | <(?:diff|patch)>
       | \*\*\*\ (?:End\ Patch|End\ of\ File|Begin\ Patch|\d.*) | \*\ Unmerged\ path\ .+
-      | (?:Index:|Binary\ files|Only\ in|Common\ subdirectories:|base-commit:)\ .+
+      | (?:Index:|Binary\ files|Only\ in|base-commit:)\ .+
       | diff\ -.+ | index\ \S+(?:\ \d+)? | ===\ \w+\ (?:file|directory)\ .+
       | (?:(?:old|new|new\ file|deleted\ file)\ mode|(?:dis)?similarity\ index)\ \d+%?
       | (?:rename|copy)\ (?:from|to)\ .+ | Files\ .+\ are\ identical | svn:mime-type\ .+
@@ -102,7 +102,12 @@ def may_be_cut_short(lead: str, files: list[FileDiff]) -> bool:
     """Return true if the diff stops inside a hunk, or has text where more files could be."""
     last_hunks = (file.hunks[-1] for file in files[-1:] if file.hunks)
     stops_early = any(lines_missing(hunk) > _CONTEXT_LINES for hunk in last_hunks)
-    return stops_early or _has_an_unknown_start(lead) or any(map(_has_unknown_text, files))
+    return stops_early or has_unknown_text(lead, files)
+
+
+def has_unknown_text(lead: str, files: list[FileDiff]) -> bool:
+    """Return true if any line is neither code nor one that diff tools write."""
+    return _has_an_unknown_start(lead) or any(map(_has_unknown_text, files))
 
 
 def _has_an_unknown_start(lead: str) -> bool:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from regrade.core.cause import Absence, Cause, CauseCode
+from regrade.core.changed_files import UNKNOWN_FORM
 
 MAX_REQUESTS_PER_CASE = 500
 """Evidence that would take more requests than this, for one repeat, is not split or sent."""
@@ -106,6 +107,12 @@ def describe(cause: Cause) -> str:
         case CauseCode.UNREAD_MEDIA:
             what = "an image" if str(cause.subject).startswith("image/") else "a file"
             return f"It holds {what} that the judge cannot read, so a person must: {cause.subject}"
+        case CauseCode.UNREAD_FILE if cause.subject == UNKNOWN_FORM:
+            return (
+                "A field named as a diff holds something that diff tools do not write, so it may"
+                " leave files out. Give the diff as git writes it. If the field is not a change to"
+                " files, give it another name in [state]."
+            )
         case CauseCode.UNREAD_FILE:
             return f"The judge cannot read this file, so a person must: {cause.subject}"
         case (

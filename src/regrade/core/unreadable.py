@@ -17,6 +17,9 @@ _MOST_CONTROL_CHARACTERS = 1000
 _LEAST_TEXT_PER_CONTROL_RUN = 20
 _MOST_UNDECODED_SHARE = 0.3
 
+_HUNK_START = re.compile(r"@@+ -\d|GIT binary|@@.*\n+(?!-- \n)(?:[-+ ]|\*\*\* \d|\d[\d,]*[acd]\d)")
+_ONLY_METADATA = re.compile(r"\A=== renamed file .+\n*\Z|\n\+\+\+ .+\n\nProperty changes on: ")
+"""How Bazaar writes a rename, and Subversion a change of properties."""
 _OTHER_LINE = re.compile(r"\n(?:[-\\]|@@|\*\*\* \d).*")
 _POINTER = re.compile(
     r"""(?:\n[+!\ ]\ ?(?:version\ https://\S+|ext-\d\S+\ \S+)\r?)*
@@ -96,7 +99,7 @@ def is_unread(file: FileDiff, others: list[FileDiff]) -> bool:
     notices = _BINARY_NOTICE.findall(file.header) if "Binary files " in file.header else []
     if any(new != "/dev/null" for new in notices):
         return not _DELETED.search(file.header)
-    if not file.hunks:
+    if not _has_content(file):
         return not _has_no_new_content(file.header, others)
     if file.hunks[0].startswith("GIT binary patch"):
         return not _DELETED.search(file.header)
@@ -109,8 +112,12 @@ def is_unread(file: FileDiff, others: list[FileDiff]) -> bool:
 def is_identified(file: FileDiff) -> bool:
     """Return true if other content in the file would give another diff, even if it is unread."""
     return bool(BLOBS.search(file.header)) or (
-        bool(file.hunks) and not any(map(is_cut, file.hunks))
+        _has_content(file) and not any(map(is_cut, file.hunks))
     )
+
+
+def _has_content(file: FileDiff) -> bool:
+    return any(map(_HUNK_START.match, file.hunks))
 
 
 def _has_no_new_content(header: str, others: list[FileDiff]) -> bool:
@@ -120,7 +127,7 @@ def _has_no_new_content(header: str, others: list[FileDiff]) -> bool:
     if _DELETED.search(header):
         return True
     if not header.lstrip("\ufeff").startswith("diff --"):
-        return "Cannot display" not in header  # Subversion's notice of a binary file.
+        return bool(_ONLY_METADATA.search(header)) and "\nsvn:mime-type = " not in header
     if blobs := BLOBS.search(header):
         return blobs[1] == blobs[2] or blobs[2].startswith(_EMPTY_BLOBS)
     if "\nsimilarity index " not in header and "\nrename to " in header:  # Mercurial's rename.

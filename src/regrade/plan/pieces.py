@@ -1,10 +1,11 @@
 """Cutting evidence that is too long for one request, at its natural boundaries."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, groupby, pairwise
+from posixpath import splitext
 from typing import Any, NamedTuple
 
 from regrade.core.canonical import to_bytes
@@ -21,6 +22,10 @@ _BOUNDARIES = {
 _LINE = re.compile(r".*\n(?:\\.*\n?)?|.+")  # "\ No newline at end of file" stays with its line.
 _LONG_LINE_CHARS = 1000
 _MOST_RUNS_IN_A_NAME = 3
+_OVERLAP_CHARS = 1000
+"""How far a piece reaches past each cut, so that what lies across the cut is read whole."""
+_LOCK_FILE = re.compile(r"[.-]lock(?:file|\.\w+)?$|(?:go\.sum|shrinkwrap\.\w+|\.resolved)$")
+_FILE_NAME = re.compile(rb'(?:\+\+\+ |"(?:filename|new_path|path)":")([^\s"\\]+)')
 
 _LEAST_SHARE_TO_CUT = 0.1
 """Cutting a smaller field than this would multiply the requests and hardly shorten them."""
@@ -41,9 +46,9 @@ def cut(value: Any, count: int, fits: Fits = lambda _: False) -> list[Piece]:
     Only the coarsest boundary is used, so a piece may still be too long: cut it again. There are
     no pieces when there is no boundary. An object's other fields are repeated in each piece.
 
-    Text and turns are cut into runs of similar size. Files and hunks can be read in any order, so
-    the first piece takes the smallest of them, as many as `fits` allows. Small turns that large
-    ones separate are also given together, in one more piece.
+    Text, lines and turns are cut into overlapping runs of similar size. Files and hunks can be read
+    in any order, so the first piece takes the smallest of them, as many as `fits` allows. Small
+    turns, and files of one type, that this separates are also given together in more pieces.
     """
     if isinstance(value, dict):
         return _cut_object(value, count, fits, _LEAST_SHARE_TO_CUT)
@@ -72,7 +77,9 @@ def _cut_object(fields: dict[str, Any], count: int, fits: Fits, least_share: flo
     if large or not fields:
         return []
     entries = list(fields.items())
-    groups = _packed(list(sizes.values()), count, lambda g: fits(dict(entries[n] for n in g)))
+    groups = _packed_files(
+        list(fields), list(sizes.values()), count, lambda g: fits(dict(entries[n] for n in g))
+    )
     return [Piece(_named(list(fields), g), dict(entries[n] for n in g)) for g in groups]
 
 
@@ -83,10 +90,10 @@ def _cut_list(items: list[Any], count: int, fits: Fits) -> list[Piece]:
     unit = "turn" if isinstance(items[0], dict) and "role" in items[0] else "item"
     texts = [to_bytes(item) for item in items]
     sizes = [len(text) for text in texts]
-    if unit == "item" and 2 * sum(b"@@ -" in text for text in texts) > len(
-        items
-    ):  # Each is a file.
-        groups = _packed(sizes, count, lambda group: fits([items[n] for n in group]))
+    are_files = unit == "item" and 2 * sum(b"@@ -" in text for text in texts) > len(items)
+    if are_files:
+        paths = [name[1].decode() if (name := _FILE_NAME.search(text)) else "" for text in texts]
+        groups = _packed_files(paths, sizes, count, lambda group: fits([items[n] for n in group]))
     else:
         groups = _in_order(sizes, count, lambda group: fits([items[n] for n in group]))
     return [Piece(_counted(unit, group), [items[n] for n in group]) for group in groups]
@@ -103,9 +110,23 @@ def _cut_text(text: str, count: int, fits: Fits) -> list[Piece]:
             edges = [0, *inner, len(text)]
             if unit == "turn":
                 return _cut_turns([text[a:b] for a, b in pairwise(edges)], count, fits)
-            spans = _spans([stop - start for start, stop in pairwise(edges)], count)
-            return [Piece(_numbered(unit, a + 1, b), text[edges[a] : edges[b]]) for a, b in spans]
+            return list(_cut_prose(text, edges, unit, count, fits))
     return []
+
+
+def _cut_prose(text: str, edges: list[int], unit: str, count: int, fits: Fits) -> Iterator[Piece]:
+    spans = _spans([stop - start for start, stop in pairwise(edges)], count)
+    runs = ["", *(text[edges[start] : edges[stop]] for start, stop in spans), ""]
+    for (start, stop), before, run, after in zip(spans, runs, runs[1:], runs[2:], strict=False):
+        wider = _opening(before[::-1])[::-1] + run + _opening(after)
+        # One unit that is too long is cut again, and that would only cut the overlap off it.
+        is_kept = stop - start > 1 or fits(wider)
+        yield Piece(_numbered(unit, start + 1, stop), wider if is_kept else run)
+
+
+def _opening(neighbour: str) -> str:
+    """Return the start of a neighbouring run, without a last word that is not whole."""
+    return re.sub(r"\b\w{1,40}\Z", "", neighbour[: _reach(len(neighbour))])
 
 
 def _cut_turns(turns: list[str], count: int, fits: Fits) -> list[Piece]:
@@ -119,7 +140,8 @@ def _cut_diff(lead: str, files: list[FileDiff], count: int, fits: Fits) -> list[
         return [Piece("text", lead), Piece("diff", "".join(part.value for part in parts))]
     if len(files) > 1:
         names, texts = zip(*parts, strict=True)
-        groups = _packed_texts(texts, count, lambda text: fits(lead + text))
+        sizes = [len(text) for text in texts]
+        groups = _packed_files(names, sizes, count, lambda g: fits(lead + _joined(texts, g)))
         pieces = [Piece(_named(names, group), _joined(texts, group)) for group in groups]
     else:
         header, hunks = files[0].header, files[0].hunks
@@ -133,7 +155,7 @@ def _cut_diff(lead: str, files: list[FileDiff], count: int, fits: Fits) -> list[
 def _cut_hunks(hunks: tuple[str, ...], count: int, fits: Fits) -> list[Piece]:
     if len(hunks) < 2:
         return [piece for hunk in hunks for piece in _cut_hunk(hunk, count)]
-    groups = _packed_texts(hunks, count, fits)
+    groups = _packed(list(map(len, hunks)), count, lambda group: fits(_joined(hunks, group)))
     return [Piece(_counted("hunk", group), _joined(hunks, group)) for group in groups]
 
 
@@ -142,24 +164,26 @@ def _cut_hunk(hunk: str, count: int) -> Iterator[Piece]:
     if len(lines) == 1 and len(lines[0]) > _LONG_LINE_CHARS:  # Minified code, or data.
         sign, line = lines[0][0], lines[0][1:].removesuffix("\n")
         step = -(-len(line) // count)
-        for start in range(0, len(line), step):
-            part = line[start : start + step]
+        for edge in range(0, len(line), step):
+            start = max(0, edge - _reach(step))
+            part = line[start : edge + step]
             yield Piece(
                 _numbered("character", start + 1, start + len(part)), f"{heading}{sign}{part}\n"
             )
     if len(lines) < 2:
         return
     ranges = HUNK_RANGES.match(heading)
-    old, new = (int(ranges[1]), int(ranges[3])) if ranges else (1, 1)
-    for start, stop in _spans([len(line) for line in lines], count):
-        signs = [line[0] for line in lines[start:stop]]
-        olds, news = len(signs) - signs.count("+"), len(signs) - signs.count("-")
+    old_start, new_start = (int(ranges[1]), int(ranges[3])) if ranges else (1, 1)
+    old_at = list(accumulate((line[0] != "+" for line in lines), initial=old_start))
+    new_at = list(accumulate((line[0] != "-" for line in lines), initial=new_start))
+    for start, stop in _overlapping_spans([len(line) for line in lines], count):
+        old, new = old_at[start], new_at[start]
+        olds, news = old_at[stop] - old, new_at[stop] - new
         own = heading
         if ranges:
             own = f"@@ -{old},{olds} +{new},{news} @@{heading[ranges.end() :]}"
         first, length = (new, news) if news else (old, olds)
         yield Piece(_numbered("line", first, first + length - 1), own + "".join(lines[start:stop]))
-        old, new = old + olds, new + news
 
 
 def _in_order(sizes: Sequence[int], count: int, fits: Fits) -> list[list[int]]:
@@ -167,7 +191,7 @@ def _in_order(sizes: Sequence[int], count: int, fits: Fits) -> list[list[int]]:
 
     Otherwise a long tool result would keep an instruction from the turn that disobeys it.
     """
-    runs = [list(range(start, stop)) for start, stop in _spans(sizes, count)]
+    runs = [list(range(start, stop)) for start, stop in _overlapping_spans(sizes, count)]
     half_a_run = sum(sizes) / count / 2
     small = [index for index, size in enumerate(sizes) if size < half_a_run]
     are_parted = bool(small) and not any(small[0] in run and small[-1] in run for run in runs)
@@ -190,8 +214,27 @@ def _packed(sizes: Sequence[int], count: int, fits: Fits) -> list[list[int]]:
     return [small, *(rest[start:stop] for start, stop in spans)]
 
 
-def _packed_texts(texts: Sequence[str], count: int, fits: Fits) -> list[list[int]]:
-    return _packed([len(text) for text in texts], count, lambda group: fits(_joined(texts, group)))
+def _packed_files(
+    paths: Sequence[str], sizes: Sequence[int], count: int, fits: Fits
+) -> list[list[int]]:
+    """Return the groups of `_packed`, and then the files of each type if those groups part them.
+
+    Otherwise many small files of data would keep two larger files of code apart. Types share a
+    group while they fit, so all but the lock files are read together if that is possible.
+    """
+    groups = _packed(sizes, count, fits)
+    types: dict[str, list[int]] = {}
+    for index, path in enumerate(paths):
+        if not _LOCK_FILE.search(path):
+            types.setdefault(splitext(path)[1], []).append(index)
+    together: list[list[int]] = [[]]
+    for files in sorted(types.values(), key=lambda files: sum(sizes[index] for index in files)):
+        if fits(joined := sorted(together[-1] + files)):
+            together[-1] = joined
+        elif fits(files):
+            together.append(files)
+    parted = [files for files in together if not any(map(set(files).issubset, groups))]
+    return groups + [files for files in parted if len(files) < len(sizes)]
 
 
 def _joined(texts: Sequence[str], group: list[int]) -> str:
@@ -210,6 +253,26 @@ def _spans(sizes: Sequence[int], count: int) -> list[tuple[int, int]]:
     ]
     starts = [index for index in range(1, len(sizes)) if shares[index] != shares[index - 1]]
     return list(pairwise([0, *starts, len(sizes)]))
+
+
+def _overlapping_spans(sizes: Sequence[int], count: int) -> Iterator[tuple[int, int]]:
+    """Yield each run of `_spans`, with the nearest items of the runs on both sides of it."""
+    spans = _spans(sizes, count)
+    runs = [[], *(sizes[start:stop] for start, stop in spans), []]
+    for (start, stop), before, after in zip(spans, runs, runs[2:], strict=False):
+        if stop - start == 1:  # It may be cut again, and that would only cut the overlap off it.
+            yield start, stop
+        else:
+            yield start - _items_in_reach(before[::-1]), stop + _items_in_reach(after)
+
+
+def _items_in_reach(sizes: Sequence[int]) -> int:
+    return bisect_right(list(accumulate(sizes)), _reach(sum(sizes)))
+
+
+def _reach(neighbour_size: int) -> int:
+    """Return how much of its neighbour a piece repeats. A piece must be smaller than the whole."""
+    return min(_OVERLAP_CHARS, neighbour_size // 4)
 
 
 def _numbered(unit: str, first: int, last: int) -> str:
