@@ -366,7 +366,7 @@ def test_in_a_diff_of_two_folders_any_folder_may_be_the_top():
     assert read_diff(moved + git("v2/a.yml")).paths == ("v1/x", "v2/x", "v2/a.yml")
 
 
-@pytest.mark.parametrize("field", ["diff", "files"])
+@pytest.mark.parametrize("field", ["diff", "files", "data"])
 @pytest.mark.parametrize("stored", [list, json.dumps, repr])
 @pytest.mark.parametrize(
     "record",
@@ -399,12 +399,17 @@ def test_a_record_with_no_diff_is_changed_and_unread(record, stored, field):
         {"a.py": HUNK, "CODEOWNERS": None},
         {"Makefile": git("Makefile"), "CODEOWNERS": None},
         {"error": "Too large."},
+        " M x\n",
+        "Binary files differ\n",
+        git("a") + "Binary files differ\n",
+        git("a") + "--- x\n+++ x\n",
+        git("a") + "diff -u v1/x v2/x\n",
         git("a") + "--- x\t2024-01-01\n+++ x\t2025-01-01\n",
     ],
 )
 def test_a_diff_field_of_unknown_form_is_unread(diff):
     assert changed_files({"diff": diff}, None).unread
-    assert changed_files({"change": {"diff": diff}}, ["a", "x"]).unread
+    assert changed_files({"change": {"unified_diff": diff}}, ["a", "x"]).unread
 
 
 @pytest.mark.parametrize(
@@ -434,6 +439,7 @@ def test_listed_paths_say_which_files_unknown_text_stands_for():
     [
         ("before", "after", False),
         ("/dev/fd/63", "/dev/fd/62", False),
+        ("/dev/null", "/tmp/tmpab12", False),
         ("a/tmp/tmpab12", "b/tmp/tmpcd34", False),
         ("SRC:CODEOWNERS", "DST:CODEOWNERS", False),
         ("k/x.py.orig", "k/x.py", True),
@@ -446,6 +452,15 @@ def test_a_path_is_known_only_if_both_sides_name_one_file(old, new, known):
 
 def test_what_is_in_only_one_folder_may_itself_be_a_folder():
     assert not read_diff(f"--- v1/a\n+++ v2/a\n{HUNK}Only in v1: deploy\n").known
+
+
+def test_a_file_that_only_numstat_names_is_changed_and_unread():
+    assert read_diff("1\t1\ta\n2\t0\tk/x\n\n" + git("a")) == (("a", "k/x"), True, ("k/x",))
+
+
+def test_jgits_notice_holds_only_its_own_file():
+    diff = git("x.png", "Binary files differ\n")
+    assert changed_files({"diff": diff}, None) == (("x.png",), True, ("x.png",))
 
 
 def test_a_prefix_needs_no_slash():

@@ -44,6 +44,8 @@ _FIRST_LINE = re.compile(
 _TRANSCRIPT = re.compile(r"\[?(?:user|human|assistant|agent|system)\b[^\n:\]]{0,80}[:\]]", re.I)
 _BESIDE_A_GRAPH = re.compile(r"\n\|[|/\\ ]* diff --git ")
 """`git log --graph` draws lines before a diff, which then cannot be read."""
+_CHANGED_LINE = re.compile(r"^[-+]", re.MULTILINE)
+_TEMPORARY_NAME = re.compile(r"/(?:dev/|proc/|.*/tmp[.\w]\w+$)")
 _NOT_A_HUNK_LINE = re.compile(r"^[^-+ \\\n]", re.MULTILINE)
 _LINK = re.compile(r"\n(?:new (?:file )?mode|deleted file mode|old mode|index \S+) 1[26]0000\n")
 _MODE = re.compile(r"\Adiff --git .*\n(?:.*\n)*?(?:.* mode|index \S+) 1\d{5}\n")
@@ -189,15 +191,13 @@ def select(text: str, globs: tuple[str, ...]) -> str:
 
 def _may_hold_a_diff(state: Any) -> bool:
     """Return false quickly for the usual state. Every string of every case comes through here."""
-    if isinstance(state, dict) and _Field.DIFF in map(_field_named, state):
-        return True
     values = [state]
     for value in values:
         if isinstance(value, str):
             if _has_diff_marks(value):
                 return True
         elif isinstance(value, dict):
-            if "diff" in value or "patch" in value or "filename" in value:
+            if _has_a_diff_key(value) or is_from_github(value):
                 return True
             values += value.values()
         elif isinstance(value, list):
@@ -219,9 +219,8 @@ def _diffs_in(value: Any, field: _Field) -> Iterator[tuple[ChangedFiles, bool]]:
     """Yield what each diff in the value changes, and whether that diff is only quoted."""
     if isinstance(value, str) and field is not _Field.TRACE:
         value = json_inside(value)
-    if field is _Field.FILES and isinstance(value, dict | list):
-        items = value.values() if isinstance(value, dict) else value
-        field = _Field.DIFF if any(map(_is_a_diff, items)) else field
+    if field in _UNMARKED and _lists_diffs(value, field):
+        field = _Field.DIFF
     if isinstance(value, dict):
         found = list(_diffs_in_an_object(value, field))
         yield from found
@@ -265,9 +264,25 @@ def _diffs_in_an_object(
     if record:
         files = _of_one_file(record, own)
         # Elsewhere, a key such as `path` may name the repository or the file that holds the diff.
-        if field is not _Field.DIFF and fields.keys().isdisjoint(("filename", "new_path")):
+        if field is not _Field.DIFF and not (_is_a_hosts_record(fields) or is_from_github(fields)):
             files = files._replace(known=bool(own) and all(diff.known for diff in own))
         yield files, field in (_Field.TRACE, _Field.BACKGROUND)
+
+
+def _lists_diffs(value: Any, field: _Field) -> bool:
+    """Return true if one item shows that every item stands for a changed file."""
+    if field is not _Field.FILES:
+        return isinstance(value, list) and any(map(_is_a_hosts_record, value))
+    if isinstance(value, str):
+        return value.startswith("{") and _has_a_hunk(value)  # JSON lines.
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(map(_is_a_diff, items))
+
+
+def _is_a_hosts_record(item: Any) -> bool:
+    """Return true if the item has GitHub's or GitLab's keys for a file's name and its diff."""
+    keys = item.keys() if isinstance(item, dict) else set()
+    return keys >= {"filename", "patch"} or keys >= {"new_path", "diff"}
 
 
 def _is_a_diff(item: Any) -> bool:
@@ -309,6 +324,8 @@ def _read_a_diff_field(text: str) -> ChangedFiles:
     start, heading, hunks = lead.partition("\n@@")
     if not heading:  # A message may come before a header. With no header, all must be a hunk.
         start, hunks = "", "" if named else lead
+    if not (heading or named or _CHANGED_LINE.search(text)):
+        return _NOT_RECOGNISED._replace(paths=files.paths)
     bare = FileDiff((), "", tuple(f"@@{hunk}" for hunk in hunks.split("\n@@")))
     if has_unknown_text(start, [bare, *named]) and UNNAMED_FILE not in files.unread:
         return files._replace(unread=(*files.unread, UNKNOWN_FORM))
@@ -357,7 +374,7 @@ def _paths_of(file: FileDiff) -> list[str]:
 
 def _owns_its_hunks(file: FileDiff) -> bool:
     """Return false if a hunk under this header may be from another file, whose header is lost."""
-    if not file.paths or not file.is_named:
+    if not file.paths or not file.is_named or _TEMPORARY_NAME.match(file.paths[-1]):
         return False
     for hunk, following in pairwise(file.hunks):
         first, second = HUNK_RANGES.match(hunk), HUNK_RANGES.match(following)

@@ -29,9 +29,13 @@ _REWRITES = [
         (r"\n\*\*\* Update File: (?=.+\n\*\*\* Move to: )", r"\n*** Delete File: "),
         (r"\n\*\*\* Delete File: (.+)", r"\n--- a/\1\n+++ /dev/null\n@@"),
         (r"\n\*\*\* (?:(?:Add|Update) File|Move to): (.+)", r"\n--- \1\n+++ \1\n@@"),
+        # JGit.
+        (r"\n--- (.+)\n\+\+\+ (.+)\nBinary files differ(?=\n)", _BINARY),
         # A header with no hunk heading: written by hand or by a model, or its hunks are missing.
         (r"\n--- (?:a/.+|/dev/null)\n\+\+\+ (?:b/.+|/dev/null)(?=\n(?!@@))", r"\g<0>\n@@"),
         (r"\n--- .+\t\d{4}-.+\n\+\+\+ .+\t\d{4}-.+(?=\n(?!@@))", r"\g<0>\n@@"),
+        (r"\n--- (?P<same>\S+)\n\+\+\+ (?P=same)(?=\n(?!@@))", r"\g<0>\n@@"),
+        (r"\ndiff -(?!-git ).* (\S+/\S+) (\S+/\S+)(?=\n+\Z)", _BINARY),
         # Notices of a change whose content is left out.
         (r"\nFiles (\S+) and (\S+) differ(?=\n)", _BINARY),
         (r"\nSymbolic links (\S+) and (\S+) differ(?=\n)", _BINARY),

@@ -15,6 +15,7 @@ from regrade.core.diff import (
 _STAT_TOTAL = re.compile(r"^ ?\d+ files? changed", re.MULTILINE)
 _UNMERGED = re.compile(r"^\* Unmerged path (.+)", re.MULTILINE)
 _STAT_LINE = re.compile(r"^ ?(\S.*) \| +(?:\d+ [-+]+|0 ?|Bin\b.*|Unmerged)$", re.MULTILINE)
+_COUNTED_FILE = re.compile(r"^(?:\d+\t\d+|-\t-|:\d{6} .+?)\t(.+)", re.MULTILINE)
 _NEXT_COMMIT = re.compile(
     r"\n(?![-+ ])(?:(?:From|commit) [0-9a-f]{7,}|(?!\d+ )[0-9a-f]{7,} |[0-9a-f]{40}\n|changeset: "
     r"|# HG changeset patch|From: .+@|Subject: |Property changes on: )"
@@ -25,7 +26,7 @@ _TOOL_LINE = re.compile(
       | \d+\.\d+\.\d+\S*(?:\ \(.*\))?  # Git's version, which signs a mailed patch.
       | [`~=*]{3,}\w* | </\w+> | <(?:diff|patch)>
       | \*\*\*\ (?:End\ Patch|End\ of\ File|Begin\ Patch|\d.*) | \*\ Unmerged\ path\ .+
-      | (?:Index:|Binary\ files|Only\ in|base-commit:)\ .+
+      | (?:Index:|Binary\ files\ .+\ and|Only\ in|base-commit:)\ .+
       | diff\ -.+ | index\ \S+(?:\ \d+)? | ===\ \w+\ (?:file|directory)\ .+
       | (?:(?:old|new|new\ file|deleted\ file)\ mode|(?:dis)?similarity\ index)\ \d+%?
       | (?:rename|copy)\ (?:from|to)\ .+ | Files\ .+\ are\ identical | svn:mime-type\ .+
@@ -34,7 +35,7 @@ _TOOL_LINE = re.compile(
 )
 _LISTED_FILE = re.compile(  # By `--stat`, `--summary`, `--numstat` and `--raw`.
     rf"{_STAT_LINE.pattern}| (?:(?:create|delete) mode|mode change|rename|copy) .+"
-    r"|(?:\d+\t\d+|-\t-|:\d{6} .+)\t.+"
+    rf"|{_COUNTED_FILE.pattern}"
 )
 _EXTRA_HUNK_LINE = re.compile(r"[-+ ](?!.*\b(?:\d+|more|other) files?\b|\s*\.\.\.$).*")
 """A hunk's counts are often wrong, so lines like its own may follow those that it counts."""
@@ -146,13 +147,15 @@ def _before_a_commit(text: str) -> str:
 
 def may_have_a_notice(diff: str) -> bool:
     """Return false quickly for the usual diff."""
-    return ("|" in diff and " changed" in diff) or ("*" in diff and "* Unmerged path " in diff)
+    has_a_total = "|" in diff and " changed" in diff
+    return has_a_total or "\t" in diff or ("*" in diff and "* Unmerged path " in diff)
 
 
 def files_not_shown(lead: str, files: list[FileDiff]) -> list[str]:
     """Return each name in a notice, as it is written there, that no file in the diff has."""
     text = "".join(_outside_the_hunks(lead, files))
     names = [plain_name(name.rstrip()) for name in _UNMERGED.findall(text)]
+    names += [_stat_name(name.rstrip()) for name in _COUNTED_FILE.findall(text)]
     if _STAT_TOTAL.search(text):
         names += [_stat_name(name.rstrip()) for name in _STAT_LINE.findall(text)]
     shown = {path for file in files for path in file.paths}
