@@ -79,7 +79,6 @@ def test_a_minified_line_is_cut_and_stays_an_addition():
     [
         ("", " "),
         ("", "\n"),
-        ("", "\n\n"),
         (file("a", lines=0) + "+", "\n+"),
         (file("a", lines=0) + "+", ";"),
     ],

@@ -120,7 +120,8 @@ def _cut_prose(text: str, edges: list[int], unit: str, count: int, fits: Fits) -
     for (start, stop), before, run, after in zip(spans, runs, runs[1:], runs[2:], strict=False):
         wider = _opening(before[::-1])[::-1] + run + _opening(after)
         # One unit that is too long is cut again, and that would only cut the overlap off it.
-        is_kept = stop - start > 1 or fits(wider)
+        # Whole paragraphs are cut as in version 0.1.0, so that their stored answers still count.
+        is_kept = unit != "paragraph" and (stop - start > 1 or fits(wider))
         yield Piece(_numbered(unit, start + 1, stop), wider if is_kept else run)
 
 
