@@ -245,8 +245,7 @@ def test_a_spec_whose_criteria_cannot_be_found_is_refused(folder, spec):
     with pytest.raises(RegradeError, match="none can be found"):
         change(diff="x.diff", spec="spec.md", repo=folder)
     (folder / "spec.md").write_text("Users can log in.\n")
-    [whole] = change(diff="x.diff", spec="spec.md", repo=folder)["questions"].values()
-    assert whole["instructions"] == "The diff does all that the spec asks for."
+    assert "questions" not in change(diff="x.diff", spec="spec.md", repo=folder)
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])

@@ -1,7 +1,6 @@
 import pytest
 
 from regrade.authoring.criteria import criteria_in, questions_from
-from regrade.core.question import CRITERION_LEAD, WHOLE_SPEC
 
 SPECS = {
     "heading": "# T\n- aside\n## 3. Acceptance Criteria\nAll of:\n1. One\n2. Two\n## Notes\n- no",
@@ -125,67 +124,6 @@ def test_a_passing_mention_is_not_a_title():
     assert criteria_in(f"{intro}\n<!-- Acceptance criteria: -->\n## Done when\n- One\n") == ["One"]
 
 
-def asked(spec):
-    return [question["instructions"] for question in questions_from(spec).values()]
-
-
-@pytest.mark.parametrize(
-    "spec",
-    [
-        "{criteria}## Security\n- [ ] Tokens are hashed",
-        "{criteria}## Tasks\n- [ ] Hash tokens",
-        "{criteria}## Goals\n- Hashed tokens",
-        "{criteria}## Context\nTokens cannot be stored as they are.",
-        "{criteria}## Notes\nHashing is required.",
-        "{criteria}## Notes\nBesides the acceptance criteria above, tokens must be hashed.",
-        "{criteria}## Notes\n\n    hash(token)",
-        "{criteria}## Tokens are hashed",
-        "{criteria}## It works",
-        "{criteria}## \u5b89\u5168\n\u4ee4\u724c\u9700\u52a0\u5bc6",
-        "{criteria}[hashing]: hashing.md",
-        '{criteria}<img alt="Tokens are hashed" src="a.png">',
-        "Login\nHash tokens.\n---\n{criteria}",
-        "Security:\n- Tokens are hashed\n\n{criteria}",
-        "---\nneeds: hashing\n---\n{criteria}",
-        "Start with `<!--`.\n\nHash tokens.\n\nEnd with `-->`.\n\n{criteria}",
-        "Hash tokens.\nAcceptance criteria:\n- It works",
-        "- Tokens are hashed\n- [ ] It works",
-    ],
-)
-def test_a_spec_that_says_more_than_its_criteria_is_also_judged_as_a_whole(spec):
-    spec = spec.format(criteria="## Acceptance criteria\n- It works\n\n")
-    assert asked(spec) == [CRITERION_LEAD + "It works", WHOLE_SPEC]
-
-
-@pytest.mark.parametrize(
-    "spec",
-    [
-        "# Login\n\n## 3. Acceptance criteria\n1. One\n2. Two\n   1. Three",
-        "Login\r\n=====\r\n\r\n**Done when:**\r\n- [x] One\r\n- [ ] Two\r\n- [ ]",
-        "## Login\n<!-- Say what\nis wanted. -->\n### Acceptance criteria\n__Must not__\n- log_in",
-        "## Acceptance criteria\n| Must | Must not |\n|-|-|\n| a | b |",
-        "## Acceptance criteria\n- One\n## Security requirements\n- Two",
-        "<h2>Acceptance criteria</h2>\n<ul><li>One</li><li>Two</li></ul>",
-        "h1. Login\nh2. Acceptance criteria\n# One\n## Two",
-        "Acceptance criteria: One",
-        "# Login\n- [ ] It must work",
-        "\u2022 One\n\u2022 Two",
-    ],
-)
-def test_a_spec_of_only_a_title_and_criteria_gets_no_further_question(spec):
-    assert asked(spec) == [CRITERION_LEAD + criterion for criterion in criteria_in(spec)]
-
-
-def test_work_that_is_out_of_scope_is_not_made_a_criterion():
-    spec = "## Done when\n- It works\n## Out of scope\n- It must sync"
-    assert asked(spec) == [CRITERION_LEAD + "It works", WHOLE_SPEC]
-
-
 def test_a_less_than_sign_in_html_is_text():
     spec = "## Acceptance criteria\n<ul><li>Saved in < 5 ms, and hashed</li></ul>"
     assert criteria_in(spec) == ["Saved in < 5 ms, and hashed"]
-
-
-def test_a_document_of_requirements_is_not_one_list_of_criteria():
-    spec = "# Our requirements\n\n## Goal\nGo.\n\n## Out of scope\n- Sync\n\n## Done when\n- A\n"
-    assert criteria_in(spec) == ["A"]

@@ -109,3 +109,17 @@ def test_a_named_failure_does_not_hide_one_that_is_only_counted(check, other):
     )
     assert alone == {"report": ["b"]}
     assert len(both["report"]) == 2
+
+
+@pytest.mark.parametrize("attributes", ['tests="500"', 'status="aborted"', 'errors="5"'])
+def test_a_problem_with_no_name_is_kept_beside_a_failure_and_tied_to_its_report(
+    tmp_path, attributes
+):
+    def details(seconds):
+        failed = f'<testcase name="flaky" time="{seconds}"><failure/></testcase>'
+        (report := tmp_path / "r.xml").write_text(f"<testsuite {attributes}>{failed}</testsuite>")
+        return checks_from({"unit": report}).details["unit"]
+
+    (name, other), (same_name, later) = details(1), details(2)
+    assert name == same_name == "flaky"
+    assert other != later

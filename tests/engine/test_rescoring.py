@@ -129,3 +129,10 @@ def test_a_nightly_rate_counts_the_ungraded_against_it(judge, grade, tmp_path, p
     judge.fail_next("firewall")
     run = regrade.rescore(grade(cases(2)), suite(policy=policy), out=tmp_path / "new").run
     assert run.summary.exit_status == status
+
+
+def test_a_field_that_a_check_was_allowed_to_lack_stays_optional(grade, tmp_path):
+    strict = suite(checks={"done": "status != 'failed'"})
+    run = grade(cases(1), strict | {"fields": {"optional": ["status"]}})
+    with pytest.raises(regrade.RegradeError, match=r"\[fields\] differs"):
+        regrade.rescore(run, strict, out=tmp_path / "new")

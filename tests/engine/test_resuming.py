@@ -109,3 +109,11 @@ def test_a_killed_stream_cannot_be_finished_on_fewer_cases_than_it_graded(grade)
     last = max(n for n, line in enumerate(lines) if b'"kind":"result"' in line)
     log.write_bytes(b"".join(lines[: last + 1]))
     assert statuses(grade, iter(cases(3)), iter(cases(3)), iter(cases(30))) == [4, 4, 0]
+
+
+def test_a_joined_case_does_not_pass_by_losing_the_row_with_its_checks(grade):
+    tables = suite(fields={"join": "id"})
+    results = [{"id": name, "checks": {"unit": name == "p"}} for name in "pq"]
+    outputs, whole, cut = files(a=named("p", "q"), b=results, c=results[:1])
+    assert statuses(grade, [outputs, cut], tables=tables, out="fresh") == [4]
+    assert statuses(grade, [outputs, whole], [outputs], tables=tables) == [1, 4]

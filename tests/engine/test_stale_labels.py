@@ -365,3 +365,54 @@ def test_released_unknown_paths_do_not_cover_a_listed_sensitive_one(judge, tmp_p
     assert settled(graded(tmp_path, "same", guarded, [row], reuse=first)) == {"a": "pass"}
     grown = [row | {"changed_files": listed}]
     assert settled(graded(tmp_path, "b", guarded, grown, reuse=first)) == {"a": "review"}
+
+
+@pytest.mark.parametrize(
+    "row", [{"checks": {"unit": False, "lint": None}}, {"error": "timeout", "n": 9}]
+)
+def test_a_failed_check_in_an_ungradable_row_needs_an_override(judge, tmp_path, row):
+    checked = asking("ok") | {"fields": {"error": "error"}, "checks": {"few": "n < `5`"}}
+    run = graded(tmp_path, "a", checked, [ONE[0] | {"n": 1} | row])
+    assert CauseCode.CHECK_FAILED in [cause.code for cause in run.results("a")[0].causes]
+    regrade.label(run, case="a", label="pass")
+    assert settled(run) == {"a": "ungraded"}
+    regrade.label(run, case="a", label="pass", override=True, reason="It is known.")
+    assert settled(run) == {"a": "pass"}
+
+
+def test_a_release_does_not_cover_a_low_value_that_gains_a_weight(judge, tmp_path):
+    judge.answer = {"a": 0.85, "b": 0.5}
+    first = graded(tmp_path, "a", asking(*"ab", policy={"weights": {"a": 1}, "observe": "b"}), ONE)
+    regrade.label(first, case="a", label="pass")
+    both = asking(*"ab", policy={"weights": {"a": 1, "b": 1}})
+    assert settled(regrade.rescore(first, both, out=tmp_path / "b").run) == {"a": "review"}
+
+
+def test_a_collapse_is_not_hidden_behind_a_lower_value_that_was_released(judge, tmp_path):
+    weighted = asking(*"abcde", policy={"weights": {"a": 5, "b": 5, "c": 5, "d": 1, "e": 1}})
+    judge.answer = {"a": 0.7, "b": 0.7, "c": 0.7, "d": 0.85, "e": 0.99}
+    first = graded(tmp_path, "a", weighted, ONE)
+    regrade.label(first, case="a", label="pass")
+    judge.answer |= {"d": 0.0, "e": 0.02}
+    later = graded(tmp_path, "b", weighted, ONE, reuse=first, model=NEXT_MODEL)
+    assert settled(later) == {"a": "review"}
+
+
+def test_a_release_of_a_value_that_is_not_data_is_never_carried(judge, tmp_path):
+    class Opaque:
+        def __repr__(self):
+            return "<Response [200]>"
+
+    rows = [*ONE, {"id": "b", "state": Opaque()}]
+    first = graded(tmp_path, "a", asking("ok"), rows)
+    regrade.label(first, case="item 2", label="pass")
+    assert settled(first)["item 2"] == "pass"
+    assert settled(graded(tmp_path, "b", asking("ok"), rows, reuse=first))["item 2"] == "ungraded"
+
+
+def test_an_override_of_a_check_on_the_whole_row_covers_only_that_row(judge, tmp_path):
+    checked = asking("ok") | {"checks": {"all": "!values(@)[?@ == `false`]"}}
+    first = graded(tmp_path, "a", checked, [ONE[0] | {"x": False, "y": True}])
+    regrade.label(first, case="a", label="pass", override=True, reason="It is known.")
+    worse = [ONE[0] | {"x": False, "y": False}]
+    assert settled(graded(tmp_path, "b", checked, worse, reuse=first)) == {"a": "fail"}

@@ -1,6 +1,6 @@
 import pytest
 
-from regrade.judge.versions import has_version, is_jev
+from regrade.judge.versions import accepts_model, has_version, is_jev
 
 
 @pytest.mark.parametrize(
@@ -53,3 +53,17 @@ def test_jev_is_known_under_a_gateways_name_and_its_imitators_are_not():
     jev = ["jev-1.14.0", "typesafe/jev-1.14-20261014", "typesafe-ai/jev", "jev-latest"]
     others = ["clef-1.0", "tev1:0.8b", "open-jev-1.0", "jev-mini-1.0", "jev-0.8b", "jevlike-1.0"]
     assert [model for model in jev + others if is_jev(model)] == jev
+
+
+@pytest.mark.parametrize(
+    ("asked", "same", "other"),
+    [
+        ("typesafe/jev-1.14:nitro", "typesafe/jev-1.14-20261014", "typesafe/jev-1.16-20261101"),
+        ("jev:1.14.0", "jev-1.14", "jev:1.16.0"),
+        ("tev-1.2.gguf", "/models/tev-1.2.gguf", "tev-1.3.gguf"),
+        ("judge-v2", "judge-v2.1", "judge-v20"),
+    ],
+)
+def test_a_number_beside_a_tag_or_a_suffix_is_still_pinned(asked, same, other):
+    assert accepts_model(asked, same)
+    assert not accepts_model(asked, other)

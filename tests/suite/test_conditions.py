@@ -190,6 +190,8 @@ def test_only_a_true_value_passes_however_the_check_is_written(text):
         ("tests", {"tests": []}, False),
         ("tests[?name == 'a']", {"tests": [{"name": "a"}]}, True),
         ("tests[?name == 'a'].passed", {"tests": [{"name": "a", "passed": False}]}, False),
+        *(("flagged != 'true'", {"flagged": value}, False) for value in (1, "1", "yes")),
+        ("flagged != 'true'", {"flagged": 0}, True),
         ("!steps[*].failed", {"steps": [{"failed": False}, {"failed": False}]}, True),
         ("!steps[*].failed", {"steps": [{"failed": False}, {"failed": True}]}, False),
         ("length(message) < `9`", {"message": {"role": "assistant", "content": "x" * 9}}, UNCLEAR),

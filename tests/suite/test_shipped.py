@@ -92,7 +92,8 @@ def test_a_change_is_weighed_over_its_own_criteria(grade, tmp_path):
     criteria = dict.fromkeys((f"criterion_{n}" for n in ("task", 1, 2, 3)), 0.1)
     others = {"error_handling": 0.2, "conventions": 0.15, "scope": 0.15, "tests": 0.1}
     assert row["policy"]["weights"] == pytest.approx(criteria | others)
-    assert row["policy"]["gates"].keys() == {*criteria, "security_secrets", "security_queries"}
+    other_gates = {"whole_spec", "security_secrets", "security_queries"}
+    assert row["policy"]["gates"].keys() == {*criteria, *other_gates}
 
 
 @pytest.mark.parametrize(
@@ -264,3 +265,15 @@ def test_the_output_is_graded_and_not_the_reference_beside_it(judge, grade, tmp_
     grade([row], CODE, out=tmp_path / "code")
     response, code = (request.state for request in judge.received)
     assert (response["response"], code["diff"]) == ("Oslo", diff("a.py"))
+
+
+def test_a_demand_outside_the_criteria_is_a_gate(judge, tmp_path):
+    def answer(asked):
+        is_asked = asked.id == "whole_spec" and "hashed" in asked.state["spec"]
+        return 0.1 if is_asked else 0.99
+
+    judge.answer = answer
+    specs = [{}, {"spec": "Reject old tokens."}, {"spec": "## Notes\nTokens are hashed."}]
+    rows = [change("a.py", "tests/test_a.py", **spec) for spec in specs]
+    run = regrade.run(CODE, rows, out=tmp_path / "run")
+    assert [result.verdict for result in run] == ["pass", "pass", "fail"]

@@ -83,7 +83,7 @@ def _questions(spec: str, path: str | Path) -> dict[str, Any]:
     from regrade.authoring import criteria  # The Markdown parser is slow to load.
 
     questions = criteria.questions_from(spec)
-    if not questions:
+    if not questions and criteria.mentions_criteria(spec):
         raise RegradeError(
             f"{path}: speaks of acceptance criteria, but none can be found."
             ' List them under the heading "## Acceptance criteria".'

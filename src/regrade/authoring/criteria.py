@@ -1,7 +1,6 @@
 """A spec's acceptance criteria, and the question that each one asks of a diff."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any, NamedTuple
@@ -17,7 +16,7 @@ from regrade.authoring.statements import (
     statements_in,
     with_leads,
 )
-from regrade.core.question import CRITERION_LEAD, WHOLE_SPEC
+from regrade.core.question import CRITERION_LEAD
 
 _GAP = r"(?:[\W_]|&nbsp;|</?\w+>){0,8}"
 _TITLE_WORDS = re.compile(
@@ -27,13 +26,13 @@ _OPENS_CRITERIA = re.compile(rf"(?:{_TITLE_WORDS.pattern})[^.\n]*[:\uff1a]", re.
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 _TITLE = re.compile(
     r"[\W\d_]*(?:(?:[\w-]+ ){0,2}acceptance criteri(?:a|on)|acceptance(?: tests)?|(?-i:ACs?|DoD)"
-    r"|(?:[\w-]+ )?(?:criteria|requirements)|definition of done|done when)"
+    r"|(?:[\w-]+ )?criteria|definition of done|done when)"
     r"(?: \(.*\)| for .*| [-\u2013\u2014] .*)?[\W_]*",
     re.IGNORECASE,
 )
 _PLAIN_TITLE = re.compile(
     r"[\W\d_]*(?:(?:acceptance )?criteri(?:a|on)|acceptance(?: tests)?|definition of done"
-    r"|done when|requirements)[\W_]*",
+    r"|done when)[\W_]*",
     re.IGNORECASE,
 )
 _TITLE_WITH_TEXT = re.compile(
@@ -58,12 +57,6 @@ _LABEL_BETWEEN_ITEMS = re.compile(
 )
 _CHECK_BOX = re.compile(r"^\s*(?:[-*+]|\d+[.)])\s*\[[ xX]\](?:\s|$)", re.MULTILINE)
 _JIRA_HEADING = re.compile(r"^h([1-6])\. ", re.MULTILINE)
-_MARKUP = re.compile(
-    # A comment that starts a line, a bare HTML tag, an item's number, or a ticked box.
-    r"^ *<!--.*?-->|</?\w+>|^ *\d+[.)](?=\s)|\[[xX]\]",
-    re.MULTILINE | re.DOTALL,
-)
-_WORD = re.compile(r"[^\W_]+")
 
 
 class _Section(NamedTuple):
@@ -78,16 +71,14 @@ class _Section(NamedTuple):
 
 
 def questions_from(spec: str) -> dict[str, dict[str, Any]]:
-    """Return a yes/no question for each criterion, and one for the whole spec if it says more."""
-    criteria = criteria_in(spec)
-    if not criteria and mentions_criteria(spec):
-        return {}
-    statements = [CRITERION_LEAD + criterion for criterion in criteria]
-    if not criteria or _says_more_than(criteria, spec):
-        statements.append(WHOLE_SPEC)
+    """Return one yes/no question for each of the spec's acceptance criteria."""
     return {
-        f"criterion_{number}": {"type": "noul", "instructions": text, "combine": "requirement"}
-        for number, text in enumerate(statements, 1)
+        f"criterion_{number}": {
+            "type": "noul",
+            "instructions": CRITERION_LEAD + criterion,
+            "combine": "requirement",
+        }
+        for number, criterion in enumerate(criteria_in(spec), 1)
     }
 
 
@@ -101,7 +92,16 @@ def criteria_in(spec: str) -> list[str]:
 
     With no such title, return the spec's check boxes, or its items if it is only a list.
     """
-    blocks, lines = _parse(spec)
+    text = _TITLE_WITH_TEXT.sub(r"\1\n", re.sub(r"\r\n?", "\n", spec))
+    # Pasted from a word processor or a tracker, a bullet is a character and not Markdown.
+    text = re.sub(r"(?m)^([^\S\n]*)[\u2022\u25e6\u25aa][^\S\n]", r"\1- ", text)
+    if _JIRA_HEADING.search(text) and not text.startswith("#"):  # In Jira, "#" begins an item.
+        text = re.sub(r"(?m)^#(#*) ", lambda item: "  " * len(item[1]) + "- ", text)
+    text = _JIRA_HEADING.sub(lambda heading: "#" * int(heading[1]) + " ", text)
+    # With no blank line before it, Markdown reads "Must not:" as the end of the item above.
+    text = _LABEL_BETWEEN_ITEMS.sub(r"\1\n", text)
+    lines = text.split("\n")
+    blocks = SyntaxTreeNode(MarkdownIt().enable("table").disable("inline").parse(text)).children
     if sections := list(_sections(blocks, lines)):
         found = [
             with_leads(section.leads, statement.text)
@@ -117,33 +117,6 @@ def criteria_in(spec: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _says_more_than(criteria: list[str], spec: str) -> bool:
-    """Return true if any word of the spec, other than in its titles, is in no criterion.
-
-    A demand can be in any words and under any heading, so only the judge can tell it from a remark.
-    """
-    blocks, lines = _parse(spec)
-    if blocks[0].type == "heading" and blocks[0].map:  # The document's own title.
-        del lines[blocks[0].map[0]]
-    text = _MARKUP.sub(" ", "\n".join(lines))
-    said = " ".join(line for line in text.split("\n") if not _PLAIN_TITLE.fullmatch(line))
-    return bool(Counter(_WORD.findall(said)) - Counter(_WORD.findall(" ".join(criteria))))
-
-
-def _parse(spec: str) -> tuple[list[SyntaxTreeNode], list[str]]:
-    """Return the spec's blocks as Markdown, and the lines that they refer to."""
-    text = _TITLE_WITH_TEXT.sub(r"\1\n", re.sub(r"\r\n?", "\n", spec))
-    # Pasted from a word processor or a tracker, a bullet is a character and not Markdown.
-    text = re.sub(r"(?m)^([^\S\n]*)[\u2022\u25e6\u25aa][^\S\n]", r"\1- ", text)
-    if _JIRA_HEADING.search(text) and not text.startswith("#"):  # In Jira, "#" begins an item.
-        text = re.sub(r"(?m)^#(#*) ", lambda item: "  " * len(item[1]) + "- ", text)
-    text = _JIRA_HEADING.sub(lambda heading: "#" * int(heading[1]) + " ", text)
-    # With no blank line before it, Markdown reads "Must not:" as the end of the item above.
-    text = _LABEL_BETWEEN_ITEMS.sub(r"\1\n", text)
-    tree = SyntaxTreeNode(MarkdownIt().enable("table").disable("inline").parse(text))
-    return tree.children, text.split("\n")
-
-
 def _sections(blocks: list[SyntaxTreeNode], lines: list[str]) -> Iterator[_Section]:
     section, headings = None, dict[int, str]()
     top_headings = [block for block in blocks if block.tag == "h1"]
@@ -156,8 +129,7 @@ def _sections(blocks: list[SyntaxTreeNode], lines: list[str]) -> Iterator[_Secti
             headings = {above: text for above, text in headings.items() if above < level}
         if section:
             section.blocks.append(block)
-        elif top_headings != [block] or "requirements" not in heading_text(block).lower():
-            # A whole document of requirements also has background, and work that is out of scope.
+        else:
             section = _section_from(block, headings, lines)
         if not section and _introduces_criteria(block, following, lines):
             section = _Section(_leads(headings), max([2, *headings]), True, [block])

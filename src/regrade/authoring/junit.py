@@ -9,6 +9,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from regrade.core.canonical import sha256
 from regrade.core.errors import RegradeError
 
 _SUITES = ("testsuites", "testsuite", "testrun")
@@ -17,6 +18,7 @@ _SKIPPED = (
     *("skip", "skipped", "notrun", "disabled", "ignored", "suppressed", "pending", "untested"),
     *("todo", "excluded"),
 )
+_SKIP_MARKS = ("skipped", "ignored")
 _RERUNS = ("flakyfailure", "flakyerror")  # Maven's marks for a test that failed and then passed.
 _NOTES = ("system-out", "system-err", "properties", "property", "attachments")
 _NOTES_OF_A_TEST = (*_NOTES, *_RERUNS)
@@ -75,7 +77,7 @@ def _read(path: Path) -> _TestReport:
     if _tag(root) not in _SUITES:
         return _TestReport(0, [f"<{_tag(root)}> is not the start of a JUnit report"])
 
-    passed, problems = 0, []
+    passed, problems, unnamed = 0, list[str](), list[str]()
     names = Counter(_name_of(test) for test in root.iter() if _tag(test) == "testcase")
     seen = Counter[str]()
     for suite, place in _suites_in(root, ""):
@@ -90,14 +92,16 @@ def _read(path: Path) -> _TestReport:
                 problems.append(problem)
             elif not _is_skipped(test) and not _is_skipped(suite):
                 passed += 1
-        problems += _problems_outside_tests(suite)
+        unnamed += _problems_outside_tests(suite)
     # A failure that only a total shows is another problem, which a release of the rest leaves.
-    problems += _counted_problems(root)
-    if not problems and (unlisted := _unlisted_tests(root)) > 0:
-        problems.append(f"it counts {unlisted:,} more tests than it lists")
-    if sum(tree.totals.values()) > len(problems):
-        problems += [f'its totals say "{word} {n}"' for word, n in tree.totals.items() if n]
-    return _TestReport(passed, problems)
+    unnamed += _counted_problems(root)
+    if (unlisted := _unlisted_tests(root)) > 0:
+        unnamed.append(f"it counts {unlisted:,} more tests than it lists")
+    if sum(tree.totals.values()) > len(problems) + len(unnamed):
+        unnamed += [f'its totals say "{word} {n}"' for word, n in tree.totals.items() if n]
+    if unnamed:  # Nothing else tells these from a later report's, which a release must not cover.
+        unnamed[-1] += f" [report {sha256(path.read_bytes())[:8]}]"
+    return _TestReport(passed, problems + unnamed)
 
 
 def _suites_in(element: Element, place: str) -> Iterator[tuple[Element, str]]:
@@ -121,7 +125,7 @@ def _problem_of(test: Element, name: str) -> str | None:
         return "a test with no name (the test run was probably stopped)"
     if _may_fail(test):
         return None
-    tags = [tag for child in test if (tag := _tag(child)) not in (*_NOTES_OF_A_TEST, "skipped")]
+    tags = [tag for child in test if (tag := _tag(child)) not in _NOTES_OF_A_TEST + _SKIP_MARKS]
     if "failure" in tags or "error" in tags or _counts_a_failure(test):
         return name
     if tags:
@@ -164,7 +168,7 @@ def _counted_problems(root: Element) -> Iterator[str]:
         if _counts_a_failure(suite) and counted > shown:
             more = f"{counted - shown:,} more" if shown else "a failure or an error"
             yield f"{_suite_name(suite)} (its totals count {more})"
-        elif not shown and (status := _bad_status(suite)):
+        elif (status := _bad_status(suite)) and not (shown and status.startswith(("fail", "err"))):
             yield f"{_suite_name(suite)} ({status})"
         elif not tests and _count(suite, "tests") not in ("0", _count(suite, "skipped")):
             yield f"{_suite_name(suite)} (it counts tests, but lists none)"
@@ -204,7 +208,7 @@ def _failures_shown(test: Element) -> int:
 
 
 def _is_skipped(element: Element) -> bool:
-    has_mark = any(_tag(child) == "skipped" for child in element)
+    has_mark = any(_tag(child) in _SKIP_MARKS for child in element)
     return has_mark or any(status in _SKIPPED for status in _statuses(element))
 
 

@@ -8,7 +8,7 @@ from regrade.cases.generated_ids import NOT_IN_AN_ID
 from regrade.cases.parse import CaseParser
 from regrade.cases.rows import BadRow, Row
 from regrade.core.canonical import digest
-from regrade.core.case import Case
+from regrade.core.case import Case, Facts
 from regrade.core.cause import Cause, CauseCode
 from regrade.suite.schema import Suite
 
@@ -42,7 +42,8 @@ class Numbering:
         if not self._has_trials:
             detail += "; if they are trials of one task, set trial under [fields]"
         problem = Cause(CauseCode.REPEATED_ID, subject=content, detail=detail)
-        return Case.unreadable(name, case.position, case.source, problem)
+        facts = Facts(case.facts.checks, case.facts.paths, paths_known=True)
+        return Case.unreadable(name, case.position, case.source, problem, facts=facts)
 
     def close(self) -> None:
         self._seen.close()

@@ -1,6 +1,7 @@
 """From a row of a file to a case."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -115,7 +116,7 @@ class CaseParser:
             if self._error and _is_an_error(self._error(data)):
                 # The error's own text is not recorded, since it may quote a key.
                 problem = Cause(CauseCode.CALL_FAILED, subject=digest(data))
-                return _ungradable(name, position, source, problem, data), id_is_a_hash
+                return self._ungradable(name, position, source, problem, data), id_is_a_hash
             if row.nan_in_state and not self._picker:
                 raise _UngradableError(f"{row.nan_in_state} is missing: it is NaN")
             state, media = without_media(self._state_of(data))
@@ -130,12 +131,26 @@ class CaseParser:
                 facts = _with_stray_paths(facts, data, near_misses)
         except (_UngradableError, ExpressionError) as error:
             problem = Cause(CauseCode.INVALID_CASE, subject=digest(data), detail=str(error))
-            return _ungradable(name, position, source, problem, data), id_is_a_hash
+            return self._ungradable(name, position, source, problem, data), id_is_a_hash
         state_sha256 = sha256(state_bytes)
         case = Case(
             name, position, source, data, state, state_bytes, state_sha256, questions, facts
         )
         return case, id_is_a_hash
+
+    def _ungradable(
+        self, name: str, position: int, source: str, problem: Cause, data: dict[str, Any]
+    ) -> Case:
+        """A reviewer must still be shown the row's failed checks and sensitive paths."""
+        own = _notes(data.get("checks"), "checks")
+        failed = [check for check, passed in own.items() if passed is False]
+        for check_name, check in self._checks.items():
+            with suppress(ExpressionError):
+                failed += [] if check.passes(data) else [check_name]
+        paths = changed_files(data, listed_paths(data.get("paths"))).paths
+        facts = Facts(dict.fromkeys(failed, False), paths, paths_known=True)
+        facts = _with_stray_paths(facts, data, {})
+        return Case.unreadable(name, position, source, problem, data, facts)
 
     def _examine_keys(self, keys: tuple[str, ...]) -> _RowKeys:
         respellings, near_misses, names = {}, {}, set(keys)
@@ -243,7 +258,7 @@ class CaseParser:
             if given := _notes(data.get("check_details"), "check_details").get(name):
                 details[name] = tuple(map(str, given if isinstance(given, list) else [given]))
             if name in self._checks:
-                read = sorted(expression(self._checks[name].text).names & data.keys())
+                read = sorted(expression(self._checks[name].text).keys_read_in(data))
                 inputs[name] = digest([data[field] for field in read])[:16]
         label, labels, group, tags = [find(data) for find in self._notes]
         listed = listed_paths(data.get("paths"))
@@ -294,15 +309,6 @@ def _with_stray_paths(facts: Facts, data: dict[str, Any], near_misses: dict[str,
     if not stray or set(stray) <= set(facts.paths):
         return facts
     return replace(facts, paths=tuple(dict.fromkeys([*facts.paths, *stray])), paths_exact=False)
-
-
-def _ungradable(
-    name: str, position: int, source: str, problem: Cause, data: dict[str, Any]
-) -> Case:
-    """A reviewer who releases an ungradable row must still be shown its sensitive paths."""
-    changed = changed_files(data, listed_paths(data.get("paths")))
-    facts = _with_stray_paths(Facts(paths=changed.paths, paths_known=True), data, {})
-    return Case.unreadable(name, position, source, problem, data, facts)
 
 
 def _facts_of_state(state: Any) -> Facts:

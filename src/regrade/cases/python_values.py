@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 from math import isfinite
 from typing import Any
+from uuid import uuid4
 
 from msgspec.structs import replace
 from pydantic_core import to_json
@@ -52,8 +53,8 @@ def row_of(source: str, item: Any) -> Row | BadRow:
     try:
         text = to_json(_without_binary(item), inf_nan_mode="constants", fallback=_plain)
     except (ValueError, TypeError, RecursionError) as error:
-        content = repr(item).encode(errors="replace")
-        return bad_row(source, CauseCode.NOT_JSON, str(error), content)
+        # Nothing shows whether such a value has changed, so no label on it may be carried over.
+        return bad_row(source, CauseCode.NOT_JSON, str(error), uuid4().bytes)
     return json_row(source, text)
 
 

@@ -7,7 +7,6 @@ import typer
 
 import regrade
 from regrade.cli.output import print_json
-from regrade.core.question import WHOLE_SPEC
 from regrade.present.text import escape
 
 
@@ -51,11 +50,8 @@ def change(
 
     failures = case.get("check_details", {})
     notes = [f"{name} failed: {first_few(names)}" for name, names in failures.items()]
-    if spec and case["questions"]["criterion_1"]["instructions"] == WHOLE_SPEC:
-        notes.append(
-            f"{spec}: no criteria found, so it is judged as a whole."
-            ' List them under a heading "Acceptance criteria".'
-        )
+    if spec and "questions" not in case:
+        notes.append(f'{spec}: no criteria found. List them under a heading "Acceptance criteria".')
     for note in notes:
         typer.echo(escape(note), err=True)
     print_json(case)

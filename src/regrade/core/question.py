@@ -17,8 +17,6 @@ ENOUGH_SUFFIX = " (enough)"
 """Ends the id of the third."""
 CRITERION_LEAD = "The diff meets this acceptance criterion: "
 """Begins a question whose other words are a spec's, and so are not the suite's to rewrite."""
-WHOLE_SPEC = "The diff does all that the spec asks for."
-"""The last criterion of a spec that says more than its list of criteria, or that has none."""
 
 
 def requirement_of(name: str) -> str:

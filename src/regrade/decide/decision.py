@@ -39,8 +39,8 @@ def decide(measurement: Measurement, rules: Rules, *, any_model: bool = False) -
     """With `any_model`, the thresholds apply even if they were calibrated for another model."""
     facts, policy = measurement.facts, rules.policy
     if measurement.problem is not None:
-        paths = _sensitive_paths(facts, policy)
-        return Decision(Verdict.UNGRADED, None, [measurement.problem, *paths], {}, [], _NO_MARGINS)
+        causes = [measurement.problem, *_failed_checks(facts), *_sensitive_paths(facts, policy)]
+        return Decision(Verdict.UNGRADED, None, causes, {}, [], _NO_MARGINS)
     has_files = policy.sensitive_paths or facts.unread_files or facts.media
     causes = list(_from_files(facts, policy)) if has_files else []
     if not all(facts.checks.values()):
@@ -228,12 +228,10 @@ class _ThresholdChecks:
             for name, weight in rules.weights.items()
             if name in values
         ]
-        named = [name for _, name in sorted(losses)[:_WEIGHTED_NAMED]]
-        if len(losses) > _WEIGHTED_NAMED:
-            lowest = min((name for _, name in losses), key=values.__getitem__)
-            named += [lowest] if values[lowest] < min(map(values.__getitem__, named)) else []
-        for name in named:
-            if misses(values[name], policy.pass_at):
+        for rank, (_, name) in enumerate(sorted(losses)):
+            # A release covers what is named, so a light answer that collapses must be named too.
+            is_named = rank < _WEIGHTED_NAMED or values[name] < composite / 2
+            if is_named and misses(values[name], policy.pass_at):
                 self._add(CauseCode.WEIGHTED_LOW, name, values[name], policy.pass_at)
         if len(losses) < len(rules.weights):
             for name, choice in rules.missing.items():

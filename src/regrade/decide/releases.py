@@ -51,6 +51,8 @@ def covered_by_a_pass(repeats: Iterable[Result], *, override: bool) -> tuple[str
         causes = _blocking(result.measurement, result.decision)
         if result.verdict is Verdict.FAIL and not override:
             causes = [cause for cause in causes if VERDICTS[cause.code] is not Verdict.FAIL]
+        elif not override:  # A row that cannot be graded may have failed a check too.
+            causes = [cause for cause in causes if cause.code is not CauseCode.CHECK_FAILED]
         causes += [Cause(_MILDER[c.code], c.question) for c in causes if c.code in _MILDER]
         causes += _other_low_values(causes, result.values)
         keys.update(_keys(causes, result))
@@ -66,8 +68,9 @@ def without_files(event: LabelEvent, paths: Iterable[str]) -> LabelEvent:
 def under_another_suite(event: LabelEvent, old: Suite, new: Suite) -> LabelEvent:
     """The same label, without the releases that mean something else under the new suite.
 
-    A check that was rewritten is another check. Where a row could not be graded or its paths were
-    unknown, the release does not extend to what the new suite would have looked for.
+    A check that was rewritten is another check, and a value that had no weight was no cause. Where
+    a row could not be graded or its paths were unknown, the release does not extend to what the
+    new suite would have looked for.
     """
     if old.sha256 == new.sha256:
         return event
@@ -75,6 +78,8 @@ def under_another_suite(event: LabelEvent, old: Suite, new: Suite) -> LabelEvent
     rewritten = [name for name in checks if old.checks.get(name) != new.checks.get(name)]
     ended = {_key(Cause(CauseCode.CHECK_FAILED, subject=name), Questions()) for name in rewritten}
     ended |= {f"{key} {_ANY_FAILURE}" for key in ended}
+    unweighted = old.questions.keys() - old.rules(old.questions).weights.keys()
+    ended |= {_key(Cause(CauseCode.WEIGHTED_LOW, name), old.questions) for name in unweighted}
     if not {*new.policy.sensitive_paths} <= {*old.policy.sensitive_paths}:
         ended.add(CauseCode.UNKNOWN_PATHS)
     if not _demands(new) <= _demands(old):

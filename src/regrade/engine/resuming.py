@@ -66,12 +66,16 @@ class Resume:
         log = self._log
         if size < self._expected_cases:
             return _cut_short(self._expected_cases, size)
-        if not absent or self._had_passed:
+        is_joined = log.was_resumed and log.suite.fields.join
+        if not (absent or is_joined) or self._had_passed:
             return None
         lost = _not_passed(result for case in absent for result in log.results_of(case))
         history = InputHistory(log, self._resumed_at, absent, set(self._originals.values()))
         if size < history.unfinished_size:
             return _cut_short(history.unfinished_size, size)
+        if is_joined and 0 < len(log.start.files) < history.earlier_files:
+            shrunk = _shrunk("The input", history.earlier_files, "files", len(log.start.files))
+            return f"{shrunk}, so a case that did not pass may have lost the row that blocked it."
         if _count_readable(history.current) >= _count_readable(history.earlier):
             lost = [result for result in lost if not self._is_no_case(result, history)]
 

@@ -3,6 +3,7 @@
 import re
 
 _NAME = re.compile(r"(?P<family>.*?)[-_ ]?v?(?P<number>\d+(?:\.\d+)+)(?P<rest>.*)")
+_FIRST_NUMBER = re.compile(r"(?P<family>\D+?)[-_ :]?v?(?P<number>\d+(?:\.\d+)*)")
 _DATE_OR_HASH = re.compile(r"\d{8}|\d{4}-\d\d-\d\d|@(sha256:)?[0-9a-f]{7}")
 _VERSION_NUMBER = re.compile(r"(^|[-_ @])v?\d+(\.\d+)+(?!\.?\d|[bmk]\b|[bmk]_)")
 """Set apart from the name, unlike the generation in `llama3.2`, and not a size such as `0.8b`."""
@@ -49,9 +50,13 @@ def shorter_name(model: str) -> str | None:
 
 def accepts_model(asked: str, served: str) -> bool:
     """Return False if a version was asked for, and the model that answered is another one."""
-    if not _is_pinned(asked):
+    if _is_pinned(asked):
+        return is_same_version(asked, served)
+    # A tag or a file may stand for other weights, but not for those of another number.
+    ours, theirs = (_FIRST_NUMBER.match(_without_owner(name)) for name in (asked, served))
+    if not (ours and theirs) or ours["family"] != theirs["family"]:
         return True
-    return is_same_version(asked, served)
+    return f"{theirs['number']}.0.0.".startswith(f"{ours['number']}.")
 
 
 def is_same_model(asked: str, served: str) -> bool:

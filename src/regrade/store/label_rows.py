@@ -253,7 +253,8 @@ def _enter(
     is_a_copy: bool,
 ) -> CaseLabels:
     case, verdicts = results[0].case, {result.verdict for result in results}
-    held, failed = any(verdict.held for verdict in verdicts), Verdict.FAIL in verdicts
+    held = any(verdict.held for verdict in verdicts)
+    failed = Verdict.FAIL in verdicts or not all(results[0].facts.checks.values())
     time = _time_in(cells.get("time"))
     future_time = time if time and time > datetime.now(UTC) else None
     key = case, as_id(cells.get("reviewer")), None if future_time else time

@@ -8,7 +8,8 @@ from regrade.store.run import Run
 from regrade.suite.loading import LoadedSuite
 
 _APPLIED_AGAIN = {"pass_words", "fail_words", "pass_at", "optional"}
-"""The keys of [fields] that need no case. Any other must stay as it was."""
+"""The keys of [fields] that need no case. Any other must stay as it was, and `optional` may only
+grow, since a check may have passed because of it."""
 
 
 def check_rescorable(run: Run, loaded: LoadedSuite) -> list[str]:
@@ -21,7 +22,8 @@ def check_rescorable(run: Run, loaded: LoadedSuite) -> list[str]:
     for table, same in {
         "state": [*suite.state.items()] == [*old.state.items()],
         "checks": suite.checks == old.checks,
-        "fields": all(getattr(suite.fields, key) == getattr(old.fields, key) for key in places),
+        "fields": all(getattr(suite.fields, key) == getattr(old.fields, key) for key in places)
+        and {*old.fields.optional} <= {*suite.fields.optional},
     }.items():
         if not same:
             raise RegradeError(

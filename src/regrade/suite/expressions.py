@@ -113,6 +113,11 @@ class Expression:
         self.is_a_field = bool(self._routes)
         """True if it only names a field, or several as alternatives."""
 
+    def keys_read_in(self, row: dict[str, Any]) -> set[str]:
+        """Return the keys of the row that it may read. With `@` or `*`, that is all of them."""
+        reads_all = any(any(nodes_of(self.tree, kind)) for kind in ("current", "value_projection"))
+        return set(row) if reads_all else row.keys() & self.names
+
     def __call__(self, row: dict[str, Any]) -> Any:
         # The two usual forms take a tenth of the interpreter's time this way.
         if self._key is not None:

@@ -94,7 +94,12 @@ def same(value: Any, wanted: Any) -> bool | Doubt:
         return truths[0] is truths[1] if {*map(type, truths)} == {bool} else _why_unclear(truths)
     if (number := number_of(value)) is None:
         return Doubt.OTHER_TYPE
-    return number == number_of(wanted)
+    return number == number_of(wanted) or (_spells(wanted, value) and Doubt.NEARLY_EQUAL)
+
+
+def _spells(wanted: Any, value: Any) -> bool:
+    """Return true if 'true' or 'false' is wanted, and the value says that in another way."""
+    return str(wanted).lower() in ("true", "false") and truth_of(value) is truth_of(wanted)
 
 
 def _why_unclear(truths: tuple[bool | Doubt | None, ...]) -> Doubt:
@@ -105,6 +110,8 @@ def _why_unclear(truths: tuple[bool | Doubt | None, ...]) -> Doubt:
 def _same_texts(value: str, wanted: str) -> bool | Doubt:
     first, second = (" ".join(_folded(text).split()).strip("\"'.") for text in (value, wanted))
     if first == second or (first in _FAILURE_WORDS and second in _FAILURE_WORDS):
+        return Doubt.NEARLY_EQUAL
+    if _spells(wanted, value):
         return Doubt.NEARLY_EQUAL
     if first == "false" and not isinstance(truth_of(wanted), bool):  # As false itself would be.
         return Doubt.OTHER_TYPE
