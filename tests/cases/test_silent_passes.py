@@ -234,6 +234,15 @@ def test_a_state_that_names_a_reply_must_hold_one(grade):
     assert [result.verdict for result in run] == ["pass", "review", "review"]
 
 
+@pytest.mark.parametrize(("text", "verdict"), [("Done.", "pass"), (None, "review")])
+def test_a_state_needs_its_last_reply_and_each_one_that_is_compared(grade, text, verdict):
+    user, said = {"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}
+    turns = [user, said, user, said | {"content": text}]
+    states = [turns, {"messages": turns}, {"user": "Hi", "assistant": text}]
+    states.append({"response_a": "Hello", "response_b": text})
+    assert [result.verdict for result in grade([{"state": s} for s in states])] == [verdict] * 4
+
+
 def test_a_requirement_with_no_evidence_list_never_has_its_request_split(grade):
     question = {"type": "noul", "instructions": "It is done.", "combine": "requirement"}
     long = "".join(f"{n} {'lorem ipsum dolor ' * 30}\n\n" for n in range(400))

@@ -41,7 +41,8 @@ def test_a_message_that_says_nothing_is_empty(reply):
         *replies("4"),
         SILENT | {"tool_calls": [CALL]},
         SILENT | {"refusal": "No."},
-        SILENT | {"final_words": "It is booked."},
+        SILENT | {"audio": {"id": "a1"}},
+        SILENT | {"parsed": {"count": 0}},
         {"type": "ai", "content": "", "additional_kwargs": {"tool_calls": [CALL]}},
         {"role": "assistant", "content": [{"type": "tool_use", "name": "now", "input": {}}]},
         {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "a.png"}}]},
@@ -49,6 +50,7 @@ def test_a_message_that_says_nothing_is_empty(reply):
         {"role": "admin", "name": "root"},
         {"id": 1, "question": "2+2", "choices": []},
         {"type": "text", "name": "email"},
+        {"job": "Cook", "candidates": []},
         0,
         False,
     ],
@@ -148,7 +150,13 @@ def test_a_conversation_that_does_not_end_in_a_reply_has_none(turns):
         {"type": "refund", "amount": 30, "error_message": None},
         {"answer": "B", "explanation_text": ""},
         "<p>Done</p>",
-        '{"answer": null}',
+        {"answer": "", "explanation": "The text does not say."},
+        '{"answer": "", "explanation": "The text does not say."}',
+        "data: 3 rows were read",
+        "x=1",
+        pytest.param("x='" + "\\'" * 50_000, id="a long quote that is not closed"),
+        {"message": "Which one?", "choices": []},
+        "Point(x=0, y=None)",
     ],
 )
 def test_a_call_or_a_record_is_a_reply(reply):
@@ -169,6 +177,7 @@ def test_a_trace_needs_a_step_by_the_agent():
             {"error": {"message": "Too many requests."}},
             {"error": "Late.", "text": "Hi"},
         ),
+        ("response", {"error": {"message": "No."}, "provider": "A b"}, {"detail": "a", "n": "b"}),
         ("response", {"text": "", "status": "error"}, {"error": None, "label": "spam"}),
         ("response", {"object": "error", "message": "Too long."}, {"error": "a b", "fix": "a c"}),
         ("response", {"statusCode": 429, "message": "Slow down."}, {"code": 404, "city": "Rome"}),
@@ -211,7 +220,7 @@ def test_an_error_or_a_question_alone_is_no_reply(name, empty, filled):
         ("ChatCompletion(choices=[Choice(message=Message(content=None, tool_calls=None))])", True),
         ("ChatCompletion(choices=[Choice(message=Message(content='Yes', refusal=None))])", False),
         ("Message(content=[TextBlock(text='', type='text'), TextBlock(text='Yes')])", False),
-        ("Widget(text='')", False),
+        ("Widget(title='', width=3)", False),
         ("content='Yes' additional_kwargs={}", False),
         ('{"role": "assistant", "content": "Yes"}', False),
     ],
@@ -237,3 +246,83 @@ def test_thinking_or_a_reason_for_stopping_is_no_reply():
     stopped = {"content": {"role": "model"}, "finishReason": "OTHER", "finishMessage": "It broke."}
     assert is_empty_field("response", {"candidates": [stopped]})
     assert is_empty_field("response", f"{THOUGHT}</think> ")
+
+
+def events(*data):
+    return "".join(f"data: {json.dumps(each)}\n\n" for each in data) + "data: [DONE]\n"
+
+
+def beside_other_fields(text):
+    """Replies with this text, beside phrases under keys that no list could foresee."""
+    said = {"role": "assistant", "content": text}
+    choice = {"message": said, "finish_reason": "stop"}
+    part = {"content": {"role": "model", "parts": [{"text": text}]}, "finish_reason": "STOP"}
+    return [
+        said | {"created": "2025-01-01 10:00:00", "agent": "Support bot"},
+        {"provider": "Google AI Studio", "object": "chat.completion", "choices": [choice]},
+        {"sdk_http_response": {"headers": {"server": "a b"}}, "candidates": [part]},
+        {"response": text, "source_nodes": [{"node": {"text": "The first page."}}]},
+        {"output": [said], "parallel_tool_calls": True, "max_tool_calls": 3},
+        {"status": 200, "message": "All is well", "response": text},
+        {"request_id": "r", "body": {"choices": [choice]}, "note": "Second try"},
+        {"data": {"outputs": {"text": text}}, "workflow": "Help desk"},
+        {"role": "assistant", "blocks": [{"block_type": "text", "text": text}]},
+        {"bot_response": text, "provider": "Google AI Studio"},
+    ]
+
+
+def printed(text):
+    """Replies with this text, in the forms that libraries print or send."""
+    thinking = "ThinkingBlock(signature='x', thinking='Let me think.', type='thinking')"
+    return [
+        json.dumps({"response": text}),
+        str(json.dumps({"role": "assistant", "content": text}).encode()),
+        f"role='assistant' content={text!r} thinking='Let me see.' images=None tool_calls=None",
+        f"model='llama' done=True message=Message(role='assistant', content={text!r})",
+        f"Response(id='r', output=[ResponseOutputMessage(content=[Text(text={text!r})])])",
+        f"[{thinking}, TextBlock(text={text!r}, type='text')]" if text else f"[{thinking}]",
+        f"Prediction(\n    answer={text!r}\n)",
+        'GenerateContentResponse(\n  candidates=[Candidate(content=Content(parts=[Part(text="""a\n'
+        f'b""", thought=True), Part(text={text!r})]), '
+        "finish_reason=<FinishReason.STOP: 'STOP'>)],"
+        "\n  sdk_http_response=HttpResponse(headers=<dict len=11>)\n)",
+        f"{{'messages': [HumanMessage(content='Hi there'), AIMessage(content={text!r})]}}",
+        events({"choices": [{"delta": {"role": "assistant", "content": text}}]}),
+        events(
+            {"type": "content_block_delta", "delta": {"type": "thinking_delta", "thinking": "Hm."}},
+            {"type": "content_block_delta", "delta": {"type": "text_delta", "text": text}},
+            {"type": "message_delta", "delta": {"stop_reason": "end_turn", "stop_sequence": None}},
+            {"type": "message_stop"},
+        ),
+        ": keep-alive\n\n" + (events({"token": text}) if text else events()),
+        "\n".join(json.dumps({"response": each, "done": not each}) for each in (text, "")),
+        f"<think>a</think><think>b</think>{text}<|im_end|>",
+        f"[THINK]{THOUGHT}[/THINK]{text}</s>",
+    ]
+
+
+@pytest.mark.parametrize("text", ["", "4", "It's <b>4</b> x=1"])
+@pytest.mark.parametrize("forms", [beside_other_fields, printed])
+def test_only_the_words_decide_whatever_is_beside_them(forms, text):
+    assert [reply for reply in forms(text) if is_empty_field("response", reply) == bool(text)] == []
+
+
+@pytest.mark.parametrize("text", [None, "Done."])
+def test_a_trace_needs_a_step_whatever_is_beside_its_turns(text):
+    turns = [USER, SILENT | {"content": text}]
+    for trace in ({"id": "t", "messages": turns}, {"steps": [], "task": "Do it.", "output": text}):
+        assert is_empty_field("trace", trace) is (text is None)
+        assert is_empty_field("trace", json.dumps(trace)) is (text is None)
+
+
+def test_a_trace_of_actions_needs_no_words():
+    assert not is_empty_field("trace", [USER, SILENT | {"tool_calls": [CALL]}, SILENT])
+    assert not is_empty_field("trace", {"steps": [{"command": "rm -r build", "output": ""}]})
+
+
+@pytest.mark.parametrize("name", ["messages", "chat", ""])
+def test_a_conversation_needs_its_last_reply(name):
+    said = SILENT | {"content": "Which one?"}
+    assert is_empty_field(name, [USER, said, USER, SILENT])
+    assert not is_empty_field(name, [USER, SILENT, USER, said])
+    assert not is_empty_field(name, [USER, said, USER])

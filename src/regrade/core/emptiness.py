@@ -1,35 +1,35 @@
-"""Whether a value, such as a text or a chat message, holds anything to read."""
+"""Whether a value, such as a text or a chat message, holds anything to read.
+
+A message is read only in the places that carry words or actions. Nothing else beside them counts.
+"""
 
 import re
 import unicodedata
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
-_TEXT_TYPES = frozenset(
-    {
-        *("message", "text", "input_text", "output_text", "summary_text", "refusal"),
-        *("thinking", "reasoning", "assistant", "user", "system", "ai", "human"),
-    }
+_SLOT = re.compile(
+    r"(?!llm_output)(?:(?:final|generated|output|response|model|assistant|ai|llm|bot|agent|raw)_)?"
+    r"(?:content|text|parts|response|outputs?|answer|completion|reply|generations?|result|messages?)"
+    r"|(?:answer|reply)_text|choices|candidates|predictions?|delta|blocks|content_block|raw"
 )
-_TEXT_KEYS = frozenset({"content", "text", "parts", "refusal", "thinking", "summary", "data"})
-_REPLY_KEYS = frozenset({"choices", "candidates", "output", "message", "messages", "delta"})
-CONTENT_KEYS = (_TEXT_KEYS | _REPLY_KEYS) | {
-    *("tool_calls", "toolCalls", "invalid_tool_calls", "function_call", "functionCall"),
-    *("audio", "images", "files", "attachments", "parsed", "value", "arguments", "action"),
-    *("output_text", "reasoning_content", "answer", "response", "result", "completion"),
-}
-_REPLY_MARKS = frozenset(
-    {
-        *("object", "model", "usage", "finish_reason", "stop_reason", "stopReason", "logprobs"),
-        *("finishReason", "usageMetadata", "usage_metadata", "promptFeedback", "prompt_feedback"),
-        *("modelVersion", "index", "id", "thought", "thoughtSignature", "thought_signature"),
-    }
+"""Where a model's words go."""
+_SLOT_OF_A_TURN = re.compile(r"value|body|msg|utterance|tool|args|command")
+_OTHER_OUTPUT = re.compile(
+    r"(?:invalid_)?(?:tool|function)_calls?|arguments|action|refusal"
+    r"|audio|images|files|attachments|inline_data|file_data|executable_code"
+    r"|(?:output_)?parsed|structured_\w+|explanation|rationale|label|verdict"
 )
-BOOKKEEPING_KEY = re.compile(
-    r"name|author|model|error|usage|annotations|citations|logprobs|instructions|tools|date"
-    r"|.*(?:meta|metadata|_at|(?-i:At)|time|timestamp|details|feedback|ratings|reason|_results|_fields)"
-    r"|finish_?message",
-    re.IGNORECASE,
+"""What a model may give in place of words: a call, a refusal, media or a structured reply."""
+_TOOL_CALL = re.compile(r"\w*(?:tool_use|_call)|tool-(?!result|return).*")
+THINKING = re.compile(r"(?:redacted_?|response\.)?(?:think|thought|reasoning).*|signature_delta")
+_MESSAGE_TYPE = re.compile(
+    r"(?:input_|output_)?text|refusal|assistant|user|system|ai|human|\w*(?:message|completion)\w*"
 )
+_SIGN_OF_A_CALL = re.compile(
+    r"(?:finish|stop|done|completion)_reason|object|done|usage(?:_metadata)?|additional_kwargs"
+)
+_ABOUT_A_STOP = re.compile(r"(?:finish|stop)_\w+|index|safety_ratings")
 _INVISIBLE_CATEGORIES = frozenset({"Cc", "Cf", "Zs", "Zl", "Zp"})
 _OTHER_INVISIBLE = re.compile(  # Fillers, variation selectors and the blank Braille cell.
     r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
@@ -37,20 +37,35 @@ _OTHER_INVISIBLE = re.compile(  # Fillers, variation selectors and the blank Bra
 )
 
 
-def is_empty(evidence: Any) -> bool:
-    """Return true if there is nothing to read. Zero and false are something to read.
+class _Layout(NamedTuple):
+    """What an object's keys say about it."""
 
-    A chat message that says nothing is empty, although it has a role, an id and other such fields.
-    """
+    slots: list[str]
+    other_outputs: list[str]
+    is_from_a_call: bool
+
+
+def is_empty(evidence: Any) -> bool:
+    """Return true if there is nothing to read. Zero and false are something to read."""
     if isinstance(evidence, str):
         return not "!" <= evidence < "\x7f" and _is_blank(evidence)  # The first test is for speed.
     if isinstance(evidence, dict):
-        if _is_a_message(evidence):
-            return not says_something(evidence)
+        if isinstance(text := evidence.get("content"), str) and not is_empty(text):
+            return False  # This test is for speed too.
+        if is_a_message(evidence):
+            return _is_empty_content(evidence)
         return all(map(is_empty, evidence.values()))
     if isinstance(evidence, list):
         return all(map(is_empty, evidence))
     return evidence is None
+
+
+def _is_empty_content(value: Any) -> bool:
+    if isinstance(value, dict) and is_thinking(value):
+        return True
+    if isinstance(value, dict) and ((slots := slots_of(value)) or is_a_message(value)):
+        return _is_empty_content(slots) and not has_other_output(value)
+    return all(map(_is_empty_content, value)) if isinstance(value, list) else is_empty(value)
 
 
 def _is_blank(text: str) -> bool:
@@ -62,50 +77,66 @@ def _is_blank(text: str) -> bool:
     return True
 
 
-def _is_a_message(fields: dict[str, Any]) -> bool:
-    """Return true for a chat message, a text part of one, or a model's reply that wraps them."""
-    role, kind = fields.get("role"), fields.get("type")
+def is_a_message(value: Any) -> bool:
+    """Return true for a chat message, a text part of one, or an API's reply that wraps them."""
+    if not isinstance(value, dict):
+        return False
+    layout, role = _layout(tuple(value)), value.get("role")
+    if layout.is_from_a_call:
+        return True
     if isinstance(role, str):
-        return role.lower() in ("assistant", "model") or not CONTENT_KEYS.isdisjoint(fields)
-    if isinstance(kind, str) and kind in _TEXT_TYPES:
-        return not _TEXT_KEYS.isdisjoint(fields)
-    if _REPLY_MARKS.isdisjoint(fields):
-        return False
-    if "finish_reason" in fields or "finishReason" in fields:
+        return bool(layout.slots) or role.lower() in ("assistant", "model")
+    if is_of_type(_MESSAGE_TYPE, value):
+        return bool(layout.slots) or "refusal" in value
+    choices = value.get("choices") or value.get("candidates")
+    return isinstance(choices, list) and any(map(is_a_message, choices[:1]))
+
+
+def slots_of(fields: dict[Any, Any]) -> list[Any]:
+    """Return what is in each of an object's slots for words. A record of other data has none."""
+    slots = {key: fields[key] for key in _layout(tuple(fields)).slots}
+    if len(slots) > 1:
+        if isinstance(slots.get("message"), str) and fields.keys() & {"status", "code", "success"}:
+            del slots["message"]  # It is about the call, as in "OK".
+        if isinstance(slots.get("text"), dict) and "output" in slots:  # The Responses API's format.
+            del slots["text"]
+    return list(slots.values())
+
+
+def has_other_output(fields: dict[Any, Any]) -> bool:
+    """Return true if a message has a tool call, a refusal, media or a structured reply."""
+    outputs = (fields[key] for key in _layout(tuple(fields)).other_outputs)
+    if is_of_type(_TOOL_CALL, fields) or any(output and not is_empty(output) for output in outputs):
         return True
-    if any(isinstance(fields.get(key), dict | list) for key in _REPLY_KEYS):
-        return _wraps_a_reply(fields)
-    if "promptFeedback" in fields or "prompt_feedback" in fields:  # Gemini refused the prompt.
-        return True
-    return not _TEXT_KEYS.isdisjoint(fields) and fields.keys() <= _TEXT_KEYS | _REPLY_MARKS
+    more = fields.get("additional_kwargs")  # LangChain keeps the provider's own fields here.
+    return isinstance(more, dict) and has_other_output(more)
 
 
-def _wraps_a_reply(fields: dict[str, Any]) -> bool:
-    """Return false for a record of the user's own, such as a question with an id and `choices`."""
-    if not (_REPLY_MARKS - {"id", "index"}).isdisjoint(fields):
-        return True
-    inner = [fields[key] for key in _REPLY_KEYS if key in fields]
-    firsts = [value[0] if isinstance(value, list) and value else value for value in inner]
-    return any(isinstance(first, dict) and _is_a_message(first) for first in firsts)
+def is_thinking(part: dict[Any, Any]) -> bool:
+    return is_of_type(THINKING, part) or part.get("thought") is True
 
 
-def says_something(value: Any) -> bool:
-    """Return true if a message has content. In a key that is not known, only a phrase counts."""
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            if key in CONTENT_KEYS:
-                if not is_empty(inner) and not _is_a_setting(key, inner):
-                    return True
-            elif says_something(inner) and not BOOKKEEPING_KEY.fullmatch(str(key)):
-                return True
-        return False
-    if isinstance(value, list):
-        return any(map(says_something, value))
-    return isinstance(value, str) and " " in value.strip()
+def is_of_type(types: re.Pattern[str], fields: dict[Any, Any]) -> bool:
+    kind = fields.get("type") or fields.get("kind") or fields.get("part_kind")
+    return isinstance(kind, str) and is_named(types, kind)
 
 
-def _is_a_setting(key: str, value: Any) -> bool:
-    """Return true for the `text` and `summary` by which a Responses reply repeats its settings."""
-    if key == "text":
-        return isinstance(value, dict) and "format" in value
-    return key == "summary" and value in ("auto", "concise", "detailed")
+@lru_cache(maxsize=1024)
+def _layout(keys: tuple[Any, ...]) -> _Layout:
+    def named(words: re.Pattern[str]) -> list[str]:
+        return [key for key in keys if is_named(words, str(key))]
+
+    slots = named(_SLOT)
+    if {"role", "from", "annotations"}.intersection(keys):  # Elsewhere these names are too common.
+        slots += named(_SLOT_OF_A_TURN)
+    # A call that was blocked may have no slot, and only say why it stopped.
+    has_stopped = len(named(_ABOUT_A_STOP)) >= min(2, len(keys))
+    is_blocked = "promptFeedback" in keys or "prompt_feedback" in keys
+    is_from_a_call = is_blocked or bool(named(_SIGN_OF_A_CALL) and (slots or has_stopped))
+    return _Layout(slots, named(_OTHER_OUTPUT), is_from_a_call)
+
+
+@lru_cache(maxsize=4096)
+def is_named(words: re.Pattern[str], name: str) -> bool:
+    """Return true if the pattern matches the name, which may be in camel case or in capitals."""
+    return bool(words.fullmatch(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))

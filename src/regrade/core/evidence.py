@@ -1,244 +1,225 @@
-"""Whether a field holds evidence. In a reply or a trace, the model must have said something.
-
-Libraries wrap a reply in many ways. So the reply is found by taking away all that is not one: other
-speakers' turns, thinking, and whatever only describes or surrounds empty content.
-"""
+"""Whether a field holds evidence. In a reply or a trace, the model must have said something."""
 
 import re
-from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
-from regrade.core.emptiness import BOOKKEEPING_KEY, CONTENT_KEYS, is_empty, says_something
-from regrade.core.json_text import json_inside
+from regrade.core.emptiness import (
+    THINKING,
+    has_other_output,
+    is_a_message,
+    is_empty,
+    is_named,
+    is_of_type,
+    is_thinking,
+    slots_of,
+)
+from regrade.core.printed import MAY_BE_PRINTED, events_in, printed_value
 
 __all__ = ["is_empty", "is_empty_field", "names_a_reply"]
 
-_REPLY_FIELD = re.compile(
-    r"(?:.*[_. -])?(?:response|output|answer|completion|reply|generation)s?(?:_text)?"
+_REPLY = re.compile(
+    r"(?:.*[_. -])?(?:response|output|answer|completion|reply|generation|prediction)s?"
+    r"(?:_text|_[ab\d])?|assistant"
 )
-_TRACE_FIELD = re.compile(r"(?:.*[_. -])?(?:trace|trajectory)")
-_CONVERSATION_FIELD = re.compile(r"messages|conversations?|transcript|traj")
-_HOLDS_A_REPLY = re.compile(
-    "|".join(words.pattern for words in (_REPLY_FIELD, _TRACE_FIELD, _CONVERSATION_FIELD))
-)
+_LONG_REPLY = re.compile(rf"(?!.*(?:answer|prediction))(?:{_REPLY.pattern})")
+_TRACE = re.compile(r"(?:.*[_. -])?(?:trace|trajectory)")
+_TURNS = re.compile(rf"messages|conversations?|transcript|traj|turns|steps|{_TRACE.pattern}")
 
 _SPEAKER_KEYS = ("role", "from", "speaker", "sender", "author", "source")
+_MODEL = re.compile(r"(?:assistant|model|ai|gpt|bot|agent)(?:_?message)?(?:_chunk)?")
+_ASKER = re.compile(r"(?:user|human|customer|system|developer)(?:_?message)?")
 _NOT_THE_MODEL = re.compile(
-    r"(?:user|human|customer|system|developer|tool|function|observation|ipython|request"
-    r"|tool[_-]?(?:result|return)|\w+_call_output)(?:_?message)?"
+    rf"{_ASKER.pattern}|(?:tool|function)(?:_?message)?|observation|ipython|request"
+    r"|tool[_-]?(?:result|return)|\w+_call_output"
 )
-_ASKERS = re.compile(r"user|human|customer|system|developer")
-_THINKING = re.compile(r"(?:redacted_?)?(?:think|thought|reasoning).*")
-_THINKING_TAGS = re.compile(  # A chat template may keep the opening tag in the prompt.
-    r"\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)|.*</think>", re.DOTALL
-)
-_TEXT_KEY = re.compile(
-    r"(?:(?:final|generated|output|model|response)_)?"
-    r"(?:content|text|parts|response|output|answer|completion|reply|generations?|result|messages?|raw)"
-)
-_ABOUT_A_CALL = re.compile(
-    r"(?:.*_)?(?:role|from|speaker|sender|agent|source|type|kind|object|done|status)"
-    r"|.*(?:model|usage|_reason|token).*"
-)
-_NOT_SAID = re.compile(
-    r"(?:.*_)?(?:id|index|input|query|question|prompt|request|contexts?|history|documents|sources"
-    r"|settings|config|params)|stop(?:_.*)?|llm_output"
+_UNSPOKEN = re.compile(  # Thinking, whose opening tag may be in the prompt, and special tokens.
+    r"(?:.*</think>)?(?:\s*(?:<(think|thinking|reasoning)>.*?(?:</\1>|\Z)"
+    r"|\[THINK\].*?(?:\[/THINK\]|\Z)|</s>|<eos>|<end_of_turn>|<\|\w+\|>))*+",
+    re.DOTALL,
 )
 _ABOUT_AN_ERROR = re.compile(
     r"(?:.*_)?(?:error|message|msg|details?|code|status|type|object|param|id|model|metadata)"
 )
-_EMPTY_OBJECT_AS_TEXT = re.compile(  # As Python prints it, such as AIMessage(content='', ...).
-    r"""(?=\[?\w+\(|content=)(?=.*\b(?:content|text)=(?:None|'(?: |\\[nrt])*'|""|\[\]))"""
-    r"(?=content=|\[?\w*(?:Message|Block|Chunk|Completion|Response|Choice|Generation|Result)\w*\()"
-    r"""(?!.*\b(?:content|text)=(?:'(?!(?: |\\[nrt])*')|"[^"]|\[(?!\]|\w+\()))"""
-    r"(?!.*(?:calls?|refusal|arguments|parsed|audio)(?:=|': )(?!None|\[\]))",
-    re.DOTALL,
-)
-_NULL_AS_TEXT = frozenset({"None", "null", "undefined", "nan", "NaN", "<NA>", "[object Object]"})
+_NULL_AS_TEXT = {"None", "null", "undefined", "nan", "NaN", "<NA>", "[object Object]", '""'}
 """What programs print for a value that was lost. In an `answer`, one of these may be meant."""
-_LONG_REPLY_FIELD = re.compile(rf"(?!.*answer){_REPLY_FIELD.pattern}")
-_MESSAGE_AS_TEXT = re.compile(
-    r"""["'](?:role|type|from|source|model|choices|candidates|error|text|content)["']: ?"""
+_BLANK_VALUE = re.compile(
+    r"""(?:content|text|parts|output)(?:["']: ?|=)(?:null|None|\[\]|["'](?: |\\[nrt])*["'])"""
 )
-_BLANK_CONTENT = re.compile(r"""(?:content|text)["']: ?(?:null|None|\[\]|["'](?: |\\n)*["'])""")
-_MESSAGE_START_CHARS, _END_CHARS = 1000, 40
+_START_CHARS = 1000
 
 
 def is_empty_field(name: str, evidence: Any) -> bool:
-    """Return true if a field is empty, or is named as a reply or a trace and holds none."""
-    if isinstance(evidence, str):
-        if not "!" <= evidence < "\x7f":  # This test and the next are for speed.
-            if is_empty(evidence):
-                return True
-        elif len(evidence) < 16 and evidence.rstrip() in _NULL_AS_TEXT:
-            return _matches(_LONG_REPLY_FIELD, name)
-        elif (evidence[-1] in ")]" or evidence[0] == "c") and _EMPTY_OBJECT_AS_TEXT.match(evidence):
-            return True
-        elif evidence[0] not in "{[<" and "</think>" not in evidence[-_END_CHARS:]:
-            return False
-        if _matches(_HOLDS_A_REPLY, name):
-            evidence = _parsed(evidence)
-        elif _BLANK_CONTENT.search(evidence, 0, _MESSAGE_START_CHARS):  # Parsing is slow.
-            return is_empty(_parsed(evidence))
-    elif is_empty(evidence):
+    """Return true if a field is empty, or is a reply, a trace or a conversation that holds none."""
+    if is_empty(evidence):
         return True
-    if _matches(_TRACE_FIELD, name):
+    if isinstance(evidence, str):
+        text = evidence.strip()
+        if len(text) < 16 and text in _NULL_AS_TEXT:
+            return is_named(_LONG_REPLY, name)
+        if MAY_BE_PRINTED.match(text) and (value := _printed_reply(name, text)):
+            return is_empty_field(name, value)
+        if text[0] not in "<[" and text[-1] != ">":  # This test is for speed.
+            return False
+    if is_named(_TRACE, name):
         return _has_no_step(evidence)
-    if _matches(_REPLY_FIELD, name):
-        return is_empty(_reply_in(evidence))
-    # A conversation may be only the prompt, with the reply beside it, so it may have no reply.
-    is_a_conversation = type(evidence) is list and (
-        _matches(_CONVERSATION_FIELD, name) or all(_speaker_of(_as_a_turn(t)) for t in evidence)
-    )
-    return is_a_conversation and _has_only_empty_replies(evidence)
+    if is_named(_REPLY, name):
+        return not _has_a_reply(evidence)
+    return _ends_in_silence(name, evidence)
 
 
 def names_a_reply(name: str) -> bool:
-    return _matches(_REPLY_FIELD, name)
+    return is_named(_REPLY, name)
 
 
-def _parsed(text: str) -> Any:
-    """Return the message that a table's cell holds as JSON or as Python text, or else the text."""
-    inner = json_inside(text)
-    return inner if inner is not text and _MESSAGE_AS_TEXT.search(text) else text
+def _printed_reply(name: str, text: str) -> Any:
+    """Return the reply or the turns that a text spells. Other data, such as "[]", stays text."""
+    may_hold_a_reply = is_named(_REPLY, name) or is_named(_TURNS, name)
+    if not may_hold_a_reply and not _BLANK_VALUE.search(text, 0, _START_CHARS):  # Parsing is slow.
+        return None
+    if events := events_in(text):
+        return [*filter(_is_a_form_of_reply, events)] or events  # A ping says nothing.
+    value = printed_value(text)
+    items = value if isinstance(value, list) else [value]
+    return value if any(map(_is_a_form_of_reply, items)) else None
+
+
+def _is_a_form_of_reply(item: Any) -> bool:
+    if not isinstance(turn := _as_a_turn(item), dict):
+        return False
+    return _places_of_words(turn) is not None or is_thinking(turn) or _is_only_an_error(turn)
+
+
+def _has_a_reply(value: Any) -> bool:
+    """Return true if the model said or did something. In a conversation, it must have come last."""
+    if isinstance(value, str):
+        return not is_empty(_UNSPOKEN.sub("", value, count=1))
+    if isinstance(value, list):
+        return any(map(_has_a_reply, _last_turns(value)))
+    if not isinstance(value, dict):
+        return value is not None
+    text = value.get("content")
+    if value.get("role") == "assistant" and isinstance(text, str) and _has_a_reply(text):
+        return True  # The usual message needs none of the steps below.
+    fields = _as_a_turn(value)
+    if is_thinking(fields) or _is_by(_NOT_THE_MODEL, fields):
+        return False
+    places = _places_of_words(fields)
+    if places is None:  # It is a record of the user's own, so all of it but thinking is the reply.
+        places = [v for k, v in fields.items() if not is_named(THINKING, str(k)) or _is_figure(v)]
+    has_output = any(map(_has_a_reply, places)) or has_other_output(fields)
+    return has_output and not _is_only_an_error(fields)
+
+
+def _places_of_words(fields: dict[Any, Any]) -> list[Any] | None:
+    """Return what is in the slots, or else the messages that are wrapped. None for other data."""
+    if (slots := slots_of(fields)) or is_a_message(fields):
+        return [_without_marks(slot) if isinstance(slot, list) else slot for slot in slots]
+    return [inner for key, inner in fields.items() if _wraps_a_reply(key, inner)] or None
+
+
+def _wraps_a_reply(key: Any, value: Any) -> bool:
+    if key in ("data", "body", "payload") and isinstance(value, dict):
+        return _places_of_words(value) is not None
+    last = value[-1] if isinstance(value, list) and value else value
+    return is_a_message(last) and not _is_by(_NOT_THE_MODEL, last)
+
+
+def _without_marks(parts: list[Any]) -> list[Any]:
+    """Return the parts, without those such as {"type": "step-start"}."""
+    return [part for part in parts if not (isinstance(part, dict) and part.keys() == {"type"})]
 
 
 def _has_no_step(trace: Any) -> bool:
-    """Return true for a count of steps, or if the agent has no turn that is not empty."""
-    if isinstance(trace, dict) and _is_only_an_error(trace):
-        return True
-    if isinstance(trace, dict) and isinstance(trace.get("messages"), list) and len(trace) == 1:
-        trace = trace["messages"]
+    """Return true for a count of steps, an error, or if the agent has no turn that is not empty."""
+    if isinstance(trace, dict):
+        lists = {k: v for k, v in trace.items() if type(v) is list and is_named(_TURNS, str(k))}
+        if not lists:
+            return _is_only_an_error(trace)
+        rest = {key: value for key, value in trace.items() if key not in lists}
+        has_a_reply = _has_a_reply(slots_of(rest)) or has_other_output(rest)
+        return not has_a_reply and all(map(_has_no_step, lists.values()))
     if isinstance(trace, list):
-        speakers = (_speaker_of(_as_a_turn(turn)) or "" for turn in trace)
-        return all(_matches(_ASKERS, name) for name in speakers) or _has_only_empty_replies(trace)
+        own = (turn for turn in trace if not _is_by(_NOT_THE_MODEL, _as_a_turn(turn)))
+        if (first := next(own, None)) is None:
+            return all(_is_by(_ASKER, _as_a_turn(turn)) for turn in trace)
+        return not _is_a_step(first) and not any(map(_is_a_step, own))
     return isinstance(trace, int | float)
 
 
-def _has_only_empty_replies(turns: list[Any]) -> bool:
-    own = (turn for turn in map(_as_a_turn, turns) if not _is_another_speaker(turn))
-    are_empty = (is_empty(_reply_in(turn)) for turn in own)
-    return next(are_empty, False) and all(are_empty)
+def _is_a_step(item: Any) -> bool:
+    """Return true unless it is an empty turn. A step with no speaker is a record of an action."""
+    turn = _as_a_turn(item)
+    if isinstance(turn, dict) and not (is_a_message(turn) or _speaker_of(turn)):
+        return not is_thinking(turn) and not is_empty([v for k, v in turn.items() if k != "type"])
+    return _has_a_reply(turn)
 
 
-def _reply_in(value: Any) -> Any:
-    """Return the value, with None in place of each part that is no reply."""
-    if isinstance(value, str):
-        thinking = _THINKING_TAGS.match(value)
-        return value[thinking.end() :] if thinking else value
-    if isinstance(value, list):
-        return [_reply_in(item) for item in _last_turns([*map(_as_a_turn, value)])]
-    if not isinstance(value, dict):
-        return value
-    text = value.get("content")
-    if value.get("role") == "assistant" and isinstance(text, str) and not is_empty(_reply_in(text)):
-        return text  # The usual message needs none of the steps below.
-    if _is_thinking(value) or _is_another_speaker(value) or _is_only_an_error(value):
-        return None
-    fields = {str(key): _field_of_a_reply(str(key), inner) for key, inner in value.items()}
-    content = [
-        key
-        for key, inner in zip(fields, value.values(), strict=False)
-        if _is_text(key, value) or _lost_all_content(inner, fields[key])
-    ]
-    return None if content and _has_only_empty_content(fields, content) else fields
+def _ends_in_silence(name: str, evidence: Any) -> bool:
+    """Return true if the model's last turn is empty. A prompt with no such turn is evidence."""
+    if isinstance(evidence, dict):
+        evidence = evidence.get("messages", [evidence]) if is_named(_TURNS, name) else [evidence]
+    if not isinstance(evidence, list):
+        return False
+    for end in range(len(evidence), 0, -1):
+        turn = _as_a_turn(evidence[end - 1])
+        if not _is_by(_NOT_THE_MODEL, turn):
+            is_a_turn = _is_by(_MODEL, turn) or (is_named(_TURNS, name) and _speaker_of(turn))
+            return bool(is_a_turn) and not (_has_a_reply(turn) or _has_a_reply(evidence[:end]))
+    return False
+
+
+def _last_turns(items: list[Any]) -> list[Any]:
+    """Return the last speaker's turns in a conversation, last first, or all of any other list."""
+    turns = [_as_a_turn(item) for item in reversed(items)]
+    if turns and all(map(_speaker_of, turns)):
+        return list(takewhile(lambda turn: _speaker_of(turn) == _speaker_of(turns[0]), turns))
+    return list(takewhile(lambda turn: not _is_by(_NOT_THE_MODEL, turn), turns))
+
+
+def _as_a_turn(item: Any) -> Any:
+    """Return a pair such as ["ai", "Hello"], or a stored LangChain message, as a plain message."""
+    if isinstance(item, dict):
+        inner = item.get("kwargs") or item.get("data")
+        if isinstance(inner, dict) and "type" in item and "content" in inner:
+            return item | inner
+    is_a_pair = isinstance(item, list | tuple) and len(item) == 2 and isinstance(item[0], str)
+    if is_a_pair and (is_named(_MODEL, item[0]) or is_named(_ASKER, item[0])):
+        return {"role": item[0], "content": item[1]}
+    return item
+
+
+def _speaker_of(turn: Any) -> str | None:
+    for key in _SPEAKER_KEYS if isinstance(turn, dict) else ():
+        if isinstance(speaker := turn.get(key), str):
+            return speaker if is_a_message(turn) or slots_of(turn) else None
+    return None
+
+
+def _is_by(speakers: re.Pattern[str], turn: Any) -> bool:
+    if speaker := _speaker_of(turn):
+        return is_named(speakers, speaker)
+    return isinstance(turn, dict) and is_of_type(speakers, turn) and bool(slots_of(turn))
 
 
 def _is_only_an_error(fields: dict[Any, Any]) -> bool:
     """Return true for what a failed call returns. A record that has other data is a reply."""
+    error = fields.get("error")
+    if isinstance(error, dict) and error.get("message") and not slots_of(fields):
+        return True
+    if not all(is_named(_ABOUT_AN_ERROR, str(k)) or _is_figure(v) for k, v in fields.items()):
+        return False
     named = {str(key).lower(): value for key, value in fields.items()}
     codes = (named.get(key) for key in ("code", "status", "status_code", "statuscode"))
-    is_an_error = (
+    return (
         (not is_empty(named.get("error")) and named["error"] is not False)
         or "error" in (named.get("object"), named.get("type"))
         or any(type(code) is int and 400 <= code < 600 for code in codes)
-    )
-    return is_an_error and all(
-        _matches(_ABOUT_AN_ERROR, str(key)) or _is_figures(value) for key, value in fields.items()
+        or named.keys() == {"detail"}
     )
 
 
-def _as_a_turn(item: Any) -> Any:
-    """Return a pair such as ["ai", "Hello"] as a message. Any other item is left as it is."""
-    if isinstance(item, list | tuple) and len(item) == 2 and isinstance(speaker := item[0], str):
-        is_a_speaker = speaker in ("ai", "assistant") or _ASKERS.fullmatch(speaker)
-        return {"role": speaker, "content": item[1]} if is_a_speaker else item
-    return item
-
-
-def _lost_all_content(before: Any, after: Any) -> bool:
-    """Return true for a field that wrapped only empty replies, whatever its name is."""
-    return isinstance(before, dict | list) and is_empty(after) and before != after
-
-
-def _field_of_a_reply(key: str, value: Any) -> Any:
-    if not isinstance(value, int | float) and _matches(_THINKING, key):
-        return None
-    if key in ("parts", "content") and isinstance(value, list):  # {"type": "step-start"} is a mark.
-        value = [part for part in value if not (isinstance(part, dict) and set(part) == {"type"})]
-    return _reply_in(value)
-
-
-def _has_only_empty_content(fields: dict[str, Any], content: list[str]) -> bool:
-    """Beside empty content, a single word is data only in a record that is not about a call."""
-    others = {key: value for key, value in fields.items() if not _matches(_NOT_SAID, key)}
-    if not all(is_empty(fields[key]) for key in content):
-        return False
-    if any(_matches(_ABOUT_A_CALL, key) for key in fields):
-        return not says_something(others)
-    return all(
-        is_empty(value) if key in CONTENT_KEYS else _is_figures(value)
-        for key, value in others.items()
-        if not _matches(BOOKKEEPING_KEY, key) or key in ("name", "author")
-    )
-
-
-def _last_turns(items: list[Any]) -> list[Any]:
-    """Return the turns of the last speaker in a conversation. Any other list is returned whole."""
-    speakers = [_speaker_of(item) for item in items]
-    if all(speakers) and items:
-        count = len(list(takewhile(lambda speaker: speaker == speakers[-1], reversed(speakers))))
-    else:
-        count = len(list(takewhile(lambda item: not _is_another_speaker(item), reversed(items))))
-    return items[len(items) - count :]
-
-
-def _speaker_of(turn: Any) -> str | None:
-    if not isinstance(turn, dict) or not any(_is_text(str(key), turn) for key in turn):
-        return None
-    return next((turn[key] for key in _SPEAKER_KEYS if isinstance(turn.get(key), str)), None)
-
-
-def _is_another_speaker(turn: Any) -> bool:
-    """Return true for a turn by the user, the system or a tool."""
-    if not isinstance(turn, dict):
-        return False
-    turn = turn["kwargs"] if isinstance(turn.get("kwargs"), dict) else turn  # LangChain's `dumpd`.
-    names = (turn.get(key) for key in (*_SPEAKER_KEYS, "type", "kind"))
-    if not any(isinstance(name, str) and _matches(_NOT_THE_MODEL, name) for name in names):
-        return False
-    return any(key == "data" or _is_text(str(key), turn) for key in turn)
-
-
-def _is_thinking(part: dict[Any, Any]) -> bool:
-    kinds = (part.get("type"), part.get("part_kind"))
-    is_named_so = any(isinstance(kind, str) and _matches(_THINKING, kind) for kind in kinds)
-    return is_named_so or part.get("thought") is True
-
-
-def _is_text(key: str, fields: dict[Any, Any]) -> bool:
-    is_named_so = _matches(_TEXT_KEY, key) and not _matches(_NOT_SAID, key)
-    return is_named_so or (key == "value" and "from" in fields)
-
-
-def _is_figures(value: Any) -> bool:
+def _is_figure(value: Any) -> bool:
     if isinstance(value, dict):
-        return all(map(_is_figures, value.values()))
+        return all(map(_is_figure, value.values()))
     return isinstance(value, int | float) or is_empty(value)
-
-
-@lru_cache(maxsize=4096)
-def _matches(words: re.Pattern[str], key: str) -> bool:
-    """Return true if the pattern names the key, which may be in camel case or in capitals."""
-    return bool(words.fullmatch(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower()))

@@ -1,6 +1,7 @@
 """Which requests a case needs: one if it fits, else by evidence, else in parts."""
 
 import math
+import re
 from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache
 from typing import Any
@@ -25,6 +26,8 @@ from regrade.suite.expressions import ExpressionError
 from regrade.suite.schema import Suite
 
 _REPLIES = frozenset({"response", "output", "completion", "reply"})
+_ANSWERS = frozenset({"assistant", "result"})
+_ONE_OF_SEVERAL = re.compile(r"_[ab\d]$", re.IGNORECASE)
 _FILL = 0.8
 """Parts are cut to this share of the limit, since their size is only an estimate."""
 
@@ -286,14 +289,16 @@ def _empty_outputs(state: dict[str, Any]) -> list[str]:
     """With no [state] to say which fields are needed, a state that names an output must hold one.
 
     With no such name, each conversation must have a reply, and each `answer` must be filled.
+    Outputs that are compared, such as `response_a` and `response_b`, are all needed.
     """
     if names := _output_names(tuple(state)):
-        return names if all(is_empty_field(name, state[name]) for name in names) else []
+        empty = [name for name in names if is_empty_field(name, state[name])]
+        return empty if not empty or empty == names else [*filter(_ONE_OF_SEVERAL.search, empty)]
     return [
         name
         for name, value in state.items()
-        if (role_of(name) is Role.OUTPUT_OR_REFERENCE or not is_empty(value))
-        and is_empty_field(name, value)
+        if is_empty_field(name, value)
+        and (name in _ANSWERS or role_of(name) is Role.OUTPUT_OR_REFERENCE or not is_empty(value))
     ]
 
 
