@@ -467,3 +467,10 @@ def test_a_prefix_needs_no_slash():
     assert (
         ".github/a.yml" in read_diff(f"--- SRC:.github/a.yml\n+++ DST:.github/a.yml\n{HUNK}").paths
     )
+
+
+@pytest.mark.parametrize(
+    "change", ["def f():\n    return 1\n", "+ x = 1\nIt is set.", [{"op": "add", "value": 1}]]
+)
+def test_a_change_that_is_no_diff_is_read_as_text_and_has_no_known_paths(change):
+    assert changed_files({"diff": change}, None) == ((), False, ())

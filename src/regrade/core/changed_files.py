@@ -17,6 +17,7 @@ from regrade.core.diff_notices import (
     may_be_cut_short,
     may_have_a_notice,
     opens_with_a_cut_notice,
+    speaks_of_missing_content,
 )
 from regrade.core.file_records import FileRecord, file_record, is_from_github
 from regrade.core.globs import matches
@@ -44,7 +45,6 @@ _FIRST_LINE = re.compile(
 _TRANSCRIPT = re.compile(r"\[?(?:user|human|assistant|agent|system)\b[^\n:\]]{0,80}[:\]]", re.I)
 _BESIDE_A_GRAPH = re.compile(r"\n\|[|/\\ ]* diff --git ")
 """`git log --graph` draws lines before a diff, which then cannot be read."""
-_CHANGED_LINE = re.compile(r"^[-+]", re.MULTILINE)
 _TEMPORARY_NAME = re.compile(r"/(?:dev/|proc/|.*/tmp[.\w]\w+$)")
 _NOT_A_HUNK_LINE = re.compile(r"^[^-+ \\\n]", re.MULTILINE)
 _LINK = re.compile(r"\n(?:new (?:file )?mode|deleted file mode|old mode|index \S+) 1[26]0000\n")
@@ -225,7 +225,7 @@ def _diffs_in(value: Any, field: _Field) -> Iterator[tuple[ChangedFiles, bool]]:
         found = list(_diffs_in_an_object(value, field))
         yield from found
         if field is _Field.DIFF and value and not found:
-            yield _NOT_RECOGNISED, False
+            yield _not_a_diff(str(value)), False
     elif isinstance(value, list):
         yield from _diffs_in_a_list(value, field)
     elif isinstance(value, str) and (files := _read_text(value, field)):
@@ -237,9 +237,11 @@ def _diffs_in_a_list(items: list[Any], field: _Field) -> Iterator[tuple[ChangedF
         field = _Field.TRACE
     for item in items:
         found = list(_diffs_in(item, field))
+        if field is _Field.DIFF and all(files == _NO_DIFF for files, _ in found):
+            # One file's diff is missing, unless the list is of other things, as JSON Patch is.
+            is_missing = not found or any(map(_is_a_diff, items))
+            found = [(_NOT_RECOGNISED if is_missing else _NO_DIFF, False)]
         yield from found
-        if field is _Field.DIFF and not found:  # One file's diff is missing.
-            yield _NOT_RECOGNISED, False
 
 
 def _diffs_in_an_object(
@@ -315,6 +317,11 @@ def _of_one_file(record: FileRecord, diffs: list[ChangedFiles]) -> ChangedFiles:
     return ChangedFiles(tuple(dict.fromkeys(paths)), known, tuple(dict.fromkeys(unread)))
 
 
+def _not_a_diff(text: str) -> ChangedFiles:
+    """The judge reads code or prose in full, unless it only stands for a change."""
+    return _NOT_RECOGNISED if speaks_of_missing_content(text) else _NO_DIFF
+
+
 def _read_a_diff_field(text: str) -> ChangedFiles:
     """Whatever is in such a field is a change, and text of unknown form may stand for any file."""
     files = read_diff(text)
@@ -322,10 +329,10 @@ def _read_a_diff_field(text: str) -> ChangedFiles:
         return files
     lead, named = unified_files(text)
     start, heading, hunks = lead.partition("\n@@")
-    if not heading:  # A message may come before a header. With no header, all must be a hunk.
-        start, hunks = "", "" if named else lead
-    if not (heading or named or _CHANGED_LINE.search(text)):
-        return _NOT_RECOGNISED._replace(paths=files.paths)
+    if not (heading or named):
+        return files if files.unread else _not_a_diff(text)._replace(paths=files.paths)
+    if not heading:  # A message may come before a header.
+        start = ""
     bare = FileDiff((), "", tuple(f"@@{hunk}" for hunk in hunks.split("\n@@")))
     if has_unknown_text(start, [bare, *named]) and UNNAMED_FILE not in files.unread:
         return files._replace(unread=(*files.unread, UNKNOWN_FORM))

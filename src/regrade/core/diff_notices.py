@@ -50,6 +50,11 @@ _CUT_NOTICE = re.compile(rf"(?![-+ ]).{{0,80}}{_CUT_WORD}.{{0,80}}", re.IGNORECA
 _NOTICE_IN_A_LINE = re.compile(
     rf"(?:\.\.\.|\u2026|[\[(<])[\w ,.]{{0,40}}{_CUT_WORD}[\w ,]{{0,40}}(?:\.\.\.|[\u2026\])>])+"
 )
+_ABOUT_MISSING_CONTENT = re.compile(
+    rf"{_CUT_WORD}|\b(?:binary|differs?|too (?:large|big|long)|unavailable|suppressed|error|fatal)\b"
+    r"|\A(?:\w+://|====| ?[MAD?]+\s+\S+\n)|\A\S+\.(?:diff|patch)\s*\Z",
+    re.IGNORECASE,
+)
 _ELLIPSIS = re.compile(r"(?:\\ ?)?[\[(<]?(?:\.\.\.|\u2026)")
 _TRAILS_OFF = re.compile(r"[^\s:.](?:\.\.\.|\u2026)$")
 _CONTEXT_LINES = 3
@@ -84,6 +89,11 @@ def is_only_trimmed(hunk: str) -> bool:
     """Return true if a hunk's counts are wrong only as they are when blank lines come or go."""
     is_long_enough = lines_missing(hunk) <= _CONTEXT_LINES
     return is_long_enough and not split_hunk(hunk)[1].strip() and not is_cut(hunk)
+
+
+def speaks_of_missing_content(text: str) -> bool:
+    """Return true if text in the place of a diff may be a notice, a link or a file's name."""
+    return bool(_ABOUT_MISSING_CONTENT.search(text))
 
 
 def opens_with_a_cut_notice(text: str) -> bool:
