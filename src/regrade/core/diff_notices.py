@@ -51,7 +51,8 @@ _NOTICE_IN_A_LINE = re.compile(
     rf"(?:\.\.\.|\u2026|[\[(<])[\w ,.]{{0,40}}{_CUT_WORD}[\w ,]{{0,40}}(?:\.\.\.|[\u2026\])>])+"
 )
 _ABOUT_MISSING_CONTENT = re.compile(
-    rf"{_CUT_WORD}|\b(?:binary|differs?|too (?:large|big|long)|unavailable|suppressed|error|fatal)\b"
+    rf"{_CUT_WORD}|\b(?:binary|differs?|too (?:large|big|long)|error|fatal)\b"
+    r"|\b(?:unavailable|suppressed)\b"
     r"|\A(?:\w+://|====| ?[MAD?]+\s+\S+\n)|\A\S+\.(?:diff|patch)\s*\Z",
     re.IGNORECASE,
 )
