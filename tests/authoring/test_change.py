@@ -7,7 +7,7 @@ import pytest
 
 from regrade.authoring.change import change
 from regrade.authoring.decoding import diff_as_text
-from regrade.core.changed_files import read_diff
+from regrade.core.diff_files import read_diff
 from regrade.core.errors import RegradeError
 
 SPEC = "## Acceptance criteria\n- Expired tokens get 401\n"
@@ -301,3 +301,8 @@ def test_plain_text_after_wide_text_is_not_read_as_other_letters(commit, added):
 def test_a_few_plain_letters_after_wide_text_are_not_read_as_other_letters(commit):
     commit("Add", {"a.ps1": ("echo 1\r\n".encode("utf-16") + b"pw=abc\n").decode("latin-1")})
     assert read_diff(change("HEAD")["state"]["diff"]).unread == ("a.ps1",)
+
+
+def test_a_search_for_reports_that_finds_none_is_refused(folder):
+    with pytest.raises(RegradeError, match="junit names no report"):
+        change(diff="x.diff", junit=folder.glob("reports/*.xml"), repo=folder)

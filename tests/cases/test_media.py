@@ -71,3 +71,17 @@ def test_a_suite_can_exempt_a_kind(grade):
 )
 def test_text_is_left_as_it_is(state):
     assert without_media(state) == (state, ())
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"type": "image_file", "image_file": {"file_id": "file-1"}},
+        {"kind": "image-url", "url": "https://example.com/a.png"},
+        {"document": {"format": "pdf", "source": {"s3Location": {"uri": "s3://b/a.pdf"}}}},
+        {"type": "resource", "resource": {"mimeType": "application/zip", "blob": "UEsD" * 20}},
+        {"audio": {"id": "a", "data": "//uQ" * 20}},
+    ],
+)
+def test_the_media_parts_of_other_libraries_are_found(part):
+    assert without_media(chat(part))[1]

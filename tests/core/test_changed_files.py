@@ -3,7 +3,8 @@ from textwrap import indent
 
 import pytest
 
-from regrade.core.changed_files import UNKNOWN_FORM, UNNAMED_FILE, changed_files, read_diff, select
+from regrade.core.changed_files import UNKNOWN_FORM, changed_files
+from regrade.core.diff_files import UNNAMED_FILE, read_diff, select
 
 HUNK = "@@ -5 +5 @@\n-old\n+new\n"
 LFS = f"@@ -0,0 +1,3 @@\n+version https://git-lfs.github.com/spec/v1\n+oid sha256:{'a' * 64}\n"
@@ -474,3 +475,15 @@ def test_a_prefix_needs_no_slash():
 )
 def test_a_change_that_is_no_diff_is_read_as_text_and_has_no_known_paths(change):
     assert changed_files({"diff": change}, None) == ((), False, ())
+
+
+@pytest.mark.parametrize(
+    "notice",
+    [
+        *("404: Not Found", "Diff not available", "Bin 0 -> 1024 bytes", "None"),
+        '{"message": "API rate limit exceeded"}',
+        {"overflow": True, "changes": [{"new_path": "a", "diff": HUNK}]},
+    ],
+)
+def test_a_notice_in_place_of_a_diff_is_unread(notice):
+    assert changed_files({"diff": notice}, None).unread

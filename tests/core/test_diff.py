@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from regrade.core.changed_files import read_diff, select
 from regrade.core.diff import files_in
+from regrade.core.diff_files import read_diff, select
 from regrade.core.globs import matches
 
 HUNK = "@@ -1 +1 @@\n-old\n+new\n"

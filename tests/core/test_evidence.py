@@ -326,3 +326,19 @@ def test_a_conversation_needs_its_last_reply(name):
     assert is_empty_field(name, [USER, said, USER, SILENT])
     assert not is_empty_field(name, [USER, SILENT, USER, said])
     assert not is_empty_field(name, [USER, said, USER])
+
+
+@pytest.mark.parametrize(
+    ("reply", "empty"),
+    [
+        ({"errorMessage": "Timed out", "errorType": "Timeout", "stackTrace": ["a"]}, True),
+        ({"type": "expired"}, True),
+        ("Error code: 429 - {'error': {'message': 'Slow down'}}", True),
+        ({"statusCode": 200, "body": '{"choices": [{"message": {"content": null}}]}'}, True),
+        ({"statusCode": 200, "body": '{"choices": [{"message": {"content": "Hi"}}]}'}, False),
+        ({"error_count": 2}, False),
+        ("Error code: 429 means that you sent too much.", False),
+    ],
+)
+def test_a_failed_call_in_any_wrapping_is_no_reply(reply, empty):
+    assert is_empty_field("response", reply) is empty

@@ -2,7 +2,7 @@ import difflib
 import os
 import random
 
-from regrade.core.changed_files import read_any_diff
+from regrade.core.diff_files import read_any_diff
 from regrade.core.plain_diff import plain_diff
 
 CODE = ["a = 1", "", "b()", "-- a/x", "++ b/x", "@@ -1 +1 @@", "caf\xe9\r", "... 3 more files"]

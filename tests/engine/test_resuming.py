@@ -117,3 +117,11 @@ def test_a_joined_case_does_not_pass_by_losing_the_row_with_its_checks(grade):
     outputs, whole, cut = files(a=named("p", "q"), b=results, c=results[:1])
     assert statuses(grade, [outputs, cut], tables=tables, out="fresh") == [4]
     assert statuses(grade, [outputs, whole], [outputs], tables=tables) == [1, 4]
+    [tags] = files(d=[{"id": name, "tags": ["x"]} for name in "pq"])
+    assert statuses(grade, [outputs, tags, cut], tables=tables, out="three") == [4]
+
+
+def test_a_joined_case_does_not_pass_by_losing_the_row_with_its_error(grade):
+    tables = suite(fields={"join": "id", "error": "error"})
+    cut = files(a=named("p", "q"), b=[{"id": "p", "error": None}])
+    assert [result.verdict for result in grade(cut, tables=tables)] == ["pass", "ungraded"]

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from regrade.core.canonical import to_bytes
-from regrade.core.changed_files import read_diff
 from regrade.core.diff import files_in
+from regrade.core.diff_files import read_diff
 from regrade.plan.pieces import cut
 
 

@@ -249,6 +249,10 @@ def test_with_no_state_table_an_output_of_any_name_must_hold_a_reply(grade, text
         [asked, reply],
         {"question": "Hi.", "prediction": text, "answer": None},
         {"messages": [asked], "answer": text},
+        {"task": "Hi.", "messages": [reply]},
+        {"task": "Hi.", "trace": [reply] if text else []},
+        {"task": "Hi.", "chatbot_response": text, "tool_output": None},
+        {"text": "An article.", "summary": text, "tool_calls": []},
     ]
     run = grade([{"id": str(n), "state": state} for n, state in enumerate(states)])
     assert {result.verdict for result in run} == {verdict}

@@ -10,8 +10,8 @@ from regrade.authoring.decoding import diff_as_text
 from regrade.authoring.git import CodeChange, change_in, file_at
 from regrade.authoring.junit import checks_from
 from regrade.core.canonical import sha256
-from regrade.core.changed_files import read_diff
 from regrade.core.diff import files_in
+from regrade.core.diff_files import read_diff
 from regrade.core.errors import RegradeError
 from regrade.core.unreadable import is_a_pointer, is_readable
 
@@ -46,8 +46,8 @@ def change(
         The case, as a dict.
 
     Raises:
-        RegradeError: The change is empty or is not named, git fails, a file cannot be read, or
-            the spec speaks of acceptance criteria and none can be found.
+        RegradeError: The change is empty or is not named, git fails, a file cannot be read,
+            `junit` is an empty list, or the spec speaks of acceptance criteria and has none.
 
     Example:
         case = regrade.change("main..HEAD", spec="spec.md", junit="tests.xml")
@@ -67,7 +67,9 @@ def change(
     for field, path in {"spec": spec, "conventions": conventions}.items():
         if path is not None:
             state[field] = _document(Path(path), rules_from, folder)
-    reports = [junit] if isinstance(junit, str | Path) else junit
+    reports = [junit] if isinstance(junit, str | Path) else list(junit)
+    if not reports and junit != ():
+        raise RegradeError("junit names no report. Did the tests write one? If not, leave it out.")
     tests = checks_from({Path(report).as_posix(): folder / report for report in reports})
     case = {
         "id": id or found.id,

@@ -44,7 +44,7 @@ def combined(rows: Iterator[Row | BadRow], fields: Fields) -> Iterator[Row | Bad
     if fields.join:
         from regrade.cases.joining import joined
 
-        rows = joined(rows, fields.join)
+        rows = joined(rows, fields.join, fields.error)
     yield from rows
 
 

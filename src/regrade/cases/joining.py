@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
+from msgspec.structs import replace
+
 from regrade.cases.parse import as_id
-from regrade.cases.rows import BadRow, Row, bad_row
+from regrade.cases.rows import BadRow, Row
 from regrade.core.canonical import to_bytes
-from regrade.core.cause import CauseCode
 from regrade.core.json_text import parse_json
 from regrade.suite.expressions import expression
 
@@ -16,17 +17,21 @@ _CAN_BLOCK = frozenset({"checks", "questions", "paths"})
 """A case that lost the row with one of these would pass without it."""
 
 
-def joined(rows: Iterable[Row | BadRow], key: str) -> Iterator[Row | BadRow]:
+def joined(rows: Iterable[Row | BadRow], key: str, error: str | None) -> Iterator[Row | BadRow]:
     """Yield one row for each key, in the order in which the keys first appear.
 
     Rows that disagree on a field stay apart, so no value is lost. So does a row with no key.
+    `error` is the suite's `[fields] error`.
     """
+    error_keys = expression(error).names if error else frozenset()
     with closing(sqlite3.connect("", check_same_thread=False)) as disk:
         disk.execute("CREATE TABLE rows (key TEXT, source, data)")
         given: set[str] = set()
         for row in rows:
             if isinstance(row, Row) and (name := _key_of(row, key)) is not None:
                 given.update(_CAN_BLOCK.intersection(row.data))
+                # If good calls say that they had no error, a case must not just lack that field.
+                given.update(key for key in error_keys if not row.data.get(key, True))
                 disk.execute(
                     "INSERT INTO rows VALUES (?, ?, ?)", (name, row.source, to_bytes(row.data))
                 )
@@ -34,6 +39,8 @@ def joined(rows: Iterable[Row | BadRow], key: str) -> Iterator[Row | BadRow]:
                 yield row
         disk.execute("CREATE INDEX by_key ON rows (key)")
         keys = disk.execute("SELECT key FROM rows GROUP BY key ORDER BY min(rowid)")
+        counts = "SELECT count(*) AS n FROM rows GROUP BY key"
+        [(most_rows,)] = disk.execute(f"SELECT max(n) FROM ({counts})")
         for (name,) in keys:
             merged: list[Row] = []
             found = disk.execute("SELECT source, data FROM rows WHERE key = ?", (name,)).fetchall()
@@ -45,11 +52,10 @@ def joined(rows: Iterable[Row | BadRow], key: str) -> Iterator[Row | BadRow]:
                     )
                 else:
                     merged.append(Row(source, data))
-            if len(found) == 1 and (lacking := sorted(given - merged[0].data.keys())):
-                detail = f'no other row has its key, and other cases have "{lacking[0]}"'
-                yield bad_row(source, CauseCode.INVALID_CASE, detail, text)
-            else:
-                yield from merged
+            if len(found) < most_rows and (lacking := sorted(given - merged[0].data.keys())):
+                detail = f'it has fewer rows than other cases, and lacks their "{lacking[0]}"'
+                merged[0] = replace(merged[0], fault=detail)
+            yield from merged
 
 
 def _key_of(row: Row, key: str) -> str | None:

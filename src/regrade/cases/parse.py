@@ -15,7 +15,8 @@ from regrade.cases.state import StatePicker
 from regrade.core.canonical import digest, sha256, to_bytes
 from regrade.core.case import Case, Facts
 from regrade.core.cause import Cause, CauseCode
-from regrade.core.changed_files import are_exact, changed_files
+from regrade.core.changed_files import changed_files
+from regrade.core.diff_files import are_exact
 from regrade.core.errors import suggestion
 from regrade.core.evidence import is_empty
 from regrade.core.globs import may_match
@@ -117,6 +118,8 @@ class CaseParser:
                 # The error's own text is not recorded, since it may quote a key.
                 problem = Cause(CauseCode.CALL_FAILED, subject=digest(data))
                 return self._ungradable(name, position, source, problem, data), id_is_a_hash
+            if row.fault:
+                raise _UngradableError(row.fault)
             if row.nan_in_state and not self._picker:
                 raise _UngradableError(f"{row.nan_in_state} is missing: it is NaN")
             state, media = without_media(self._state_of(data))

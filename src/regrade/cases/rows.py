@@ -32,6 +32,8 @@ class Row(Struct, frozen=True, gc=False):
     """The first field of `state` that was NaN. In `data` it is null, like every NaN."""
     as_written: dict[str, Any] | None = None
     """A table's row with every cell as text, if `data` differs. Ids are read from it."""
+    fault: str | None = None
+    """Why its case cannot be graded, if only the other rows show that."""
 
 
 class BadRow(NamedTuple):

@@ -52,7 +52,9 @@ _NOTICE_IN_A_LINE = re.compile(
 )
 _ABOUT_MISSING_CONTENT = re.compile(
     rf"{_CUT_WORD}|\b(?:binary|differs?|too (?:large|big|long)|error|fatal)\b"
-    r"|\b(?:unavailable|suppressed)\b"
+    r"|\b(?:unavailable|suppressed|exceeded|denied|forbidden|unauthori[sz]ed|failed|timed out)\b"
+    r"|\b(?:not (?:found|available)|no diff|could not|cannot|unable to|Bin \d+)\b"
+    r"|\A(?:[45]\d\d\b|(?:none|null|nan|undefined|n/a)\s*\Z)"
     r"|\A(?:\w+://|====| ?[MAD?]+\s+\S+\n)|\A\S+\.(?:diff|patch)\s*\Z",
     re.IGNORECASE,
 )

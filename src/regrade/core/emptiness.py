@@ -37,7 +37,7 @@ _OTHER_INVISIBLE = re.compile(  # Fillers, variation selectors and the blank Bra
 )
 
 
-class _Layout(NamedTuple):
+class _MessageKeys(NamedTuple):
     """What an object's keys say about it."""
 
     slots: list[str]
@@ -81,20 +81,20 @@ def is_a_message(value: Any) -> bool:
     """Return true for a chat message, a text part of one, or an API's reply that wraps them."""
     if not isinstance(value, dict):
         return False
-    layout, role = _layout(tuple(value)), value.get("role")
-    if layout.is_from_a_call:
+    keys_found, role = _message_keys(tuple(value)), value.get("role")
+    if keys_found.is_from_a_call:
         return True
     if isinstance(role, str):
-        return bool(layout.slots) or role.lower() in ("assistant", "model")
+        return bool(keys_found.slots) or role.lower() in ("assistant", "model")
     if is_of_type(_MESSAGE_TYPE, value):
-        return bool(layout.slots) or "refusal" in value
+        return bool(keys_found.slots) or "refusal" in value
     choices = value.get("choices") or value.get("candidates")
     return isinstance(choices, list) and any(map(is_a_message, choices[:1]))
 
 
 def slots_of(fields: dict[Any, Any]) -> list[Any]:
     """Return what is in each of an object's slots for words. A record of other data has none."""
-    slots = {key: fields[key] for key in _layout(tuple(fields)).slots}
+    slots = {key: fields[key] for key in _message_keys(tuple(fields)).slots}
     if len(slots) > 1:
         if isinstance(slots.get("message"), str) and fields.keys() & {"status", "code", "success"}:
             del slots["message"]  # It is about the call, as in "OK".
@@ -105,7 +105,7 @@ def slots_of(fields: dict[Any, Any]) -> list[Any]:
 
 def has_other_output(fields: dict[Any, Any]) -> bool:
     """Return true if a message has a tool call, a refusal, media or a structured reply."""
-    outputs = (fields[key] for key in _layout(tuple(fields)).other_outputs)
+    outputs = (fields[key] for key in _message_keys(tuple(fields)).other_outputs)
     if is_of_type(_TOOL_CALL, fields) or any(output and not is_empty(output) for output in outputs):
         return True
     more = fields.get("additional_kwargs")  # LangChain keeps the provider's own fields here.
@@ -122,7 +122,7 @@ def is_of_type(types: re.Pattern[str], fields: dict[Any, Any]) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _layout(keys: tuple[Any, ...]) -> _Layout:
+def _message_keys(keys: tuple[Any, ...]) -> _MessageKeys:
     def named(words: re.Pattern[str]) -> list[str]:
         return [key for key in keys if is_named(words, str(key))]
 
@@ -133,7 +133,7 @@ def _layout(keys: tuple[Any, ...]) -> _Layout:
     has_stopped = len(named(_ABOUT_A_STOP)) >= min(2, len(keys))
     is_blocked = "promptFeedback" in keys or "prompt_feedback" in keys
     is_from_a_call = is_blocked or bool(named(_SIGN_OF_A_CALL) and (slots or has_stopped))
-    return _Layout(slots, named(_OTHER_OUTPUT), is_from_a_call)
+    return _MessageKeys(slots, named(_OTHER_OUTPUT), is_from_a_call)
 
 
 @lru_cache(maxsize=4096)

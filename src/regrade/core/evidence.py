@@ -39,10 +39,12 @@ _UNSPOKEN = re.compile(  # Thinking, whose opening tag may be in the prompt, and
     re.DOTALL,
 )
 _ABOUT_AN_ERROR = re.compile(
-    r"(?:.*_)?(?:error|message|msg|details?|code|status|type|object|param|id|model|metadata)"
+    r"(?:.*_)?(?:error|message|msg|details?|code|status|type|object|param|id|model|metadata|trace)"
 )
 _NULL_AS_TEXT = {"None", "null", "undefined", "nan", "NaN", "<NA>", "[object Object]", '""'}
 """What programs print for a value that was lost. In an `answer`, one of these may be meant."""
+_PRINTED_ERROR = re.compile(r"Error code: [45]\d\d(?: - |\Z)")
+"""How the clients of OpenAI and Anthropic print a failed call."""
 _BLANK_VALUE = re.compile(
     r"""(?:content|text|parts|output)(?:["']: ?|=)(?:null|None|\[\]|["'](?: |\\[nrt])*["'])"""
 )
@@ -57,6 +59,8 @@ def is_empty_field(name: str, evidence: Any) -> bool:
         text = evidence.strip()
         if len(text) < 16 and text in _NULL_AS_TEXT:
             return is_named(_LONG_REPLY, name)
+        if text.startswith("Error code: ") and _PRINTED_ERROR.match(text):
+            return is_named(_REPLY, name)
         if MAY_BE_PRINTED.match(text) and (value := _printed_reply(name, text)):
             return is_empty_field(name, value)
         if text[0] not in "<[" and text[-1] != ">":  # This test is for speed.
@@ -102,6 +106,8 @@ def _has_a_reply(value: Any) -> bool:
     if value.get("role") == "assistant" and isinstance(text, str) and _has_a_reply(text):
         return True  # The usual message needs none of the steps below.
     fields = _as_a_turn(value)
+    if isinstance(body := fields.get("body"), str):  # An HTTP response whose JSON is still text.
+        fields = fields | {"body": _printed_reply("response", body) or body}
     if is_thinking(fields) or _is_by(_NOT_THE_MODEL, fields):
         return False
     places = _places_of_words(fields)
@@ -212,7 +218,9 @@ def _is_only_an_error(fields: dict[Any, Any]) -> bool:
     named = {str(key).lower(): value for key, value in fields.items()}
     codes = (named.get(key) for key in ("code", "status", "status_code", "statuscode"))
     return (
-        (not is_empty(named.get("error")) and named["error"] is not False)
+        bool(error and not is_empty(error))
+        or any(key.startswith("error") and not _is_figure(value) for key, value in named.items())
+        or (named.keys() == {"type"} and named["type"] in ("expired", "canceled", "errored"))
         or "error" in (named.get("object"), named.get("type"))
         or any(type(code) is int and 400 <= code < 600 for code in codes)
         or named.keys() == {"detail"}

@@ -1,6 +1,7 @@
 """Pictures, audio and other files inside a state. A judge reads only text, so it gets a note."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from regrade.core.canonical import digest, sha256, to_bytes
@@ -23,19 +24,22 @@ _IN_PYTHON_TEXT = re.compile(rf"(?<=')(?P<start>{'|'.join(_SIGNATURES)})[A-Za-z0
 _BASE64 = re.compile(r"[A-Za-z0-9+/=_\n-]{64,}")
 _OPENINGS = ("data:", _NOTE_START, "[{", "[\n", '{"', "{\n", "{'", '"{', '"[', *_SIGNATURES)
 _MARKS = ("image", "base64", "audio", "blob", "nline", _NOTE_START, *_SIGNATURES)
-_KIND_OF_PART = {
-    **dict.fromkeys(("image", "image_url", "input_image", "computer_screenshot"), "image/*"),
-    **dict.fromkeys(("audio", "audio_url", "input_audio"), "audio/*"),
-    **dict.fromkeys(("video", "video_url"), "video/*"),
-    **dict.fromkeys(("blob", "uri", "file", "input_file", "document", "media"), "application/*"),
+_KINDS_OF_PART = {
+    re.compile(r"(?:.*[-_])?(?:image|screenshot)(?:[-_](?:url|file))?"): "image/*",
+    re.compile(r"(?:.*[-_])?audio(?:[-_](?:url|file))?"): "audio/*",
+    re.compile(r"(?:.*[-_])?video(?:[-_](?:url|file))?"): "video/*",
+    re.compile(r"(?:input_)?(?:blob|uri|file|document|media|binary)(?:[-_]url)?"): "application/*",
 }
 _PAYLOAD_KEYS = frozenset(
     {
         *("image", "image_url", "audio", "audio_url", "input_audio", "video", "video_url"),
         *("source", "data", "base64", "url", "uri", "file", "file_data", "file_id", "modality"),
+        "image_file",
     }
 )
-_UNTYPED_PARTS = frozenset({"inline_data", "inlineData", "file_data", "fileData", "image"})
+_UNTYPED_PARTS = frozenset(
+    {"inline_data", "inlineData", "file_data", "fileData", "image", "document", "video"}
+)
 _PART_LISTS = ("content", "parts")
 _MEDIA_TYPE = re.compile(rb'"(?:data:)?((?:image|audio|video|application)/[\w.+-]+)[";]')
 
@@ -119,24 +123,31 @@ def _replaced_in_text(text: str, found: list[str]) -> str:
 
 def _media_type(fields: dict[str, Any], is_a_part: bool) -> str | None:
     """Return the media type of a message's part that is not text, or None for any other object."""
-    name, source = fields.get("type"), fields.get("source")
+    name, source = fields.get("type") or fields.get("kind"), fields.get("source")
     if type(name) is str:
-        kind = _KIND_OF_PART.get(name)
+        kind = _kind_of_part(name)
         if kind is None or _PAYLOAD_KEYS.isdisjoint(fields):
             return None
         is_text = type(source) is dict and source.get("type") in ("text", "content")
         # Outside a message, {"type": "file", "url": ...} is more likely a tool's own record.
         if is_text or (kind == "application/*" and not is_a_part):
             return None
-    elif type(data := fields.get("data")) is str and _BASE64.fullmatch(data):
-        stated = _MEDIA_TYPE.search(to_bytes(fields))
-        return stated[1].decode() if stated else None
+    elif type(data := fields.get("data") or fields.get("blob")) is str and _BASE64.fullmatch(data):
+        if stated := _MEDIA_TYPE.search(to_bytes(fields)):
+            return stated[1].decode()
+        # OpenAI's spoken reply names no type. An MP3 frame begins with "//" in base64.
+        return "audio/*" if "transcript" in fields or data.startswith("//") else None
     elif is_a_part and any(type(fields.get(key)) is dict for key in _UNTYPED_PARTS):
         kind = "image/*" if "image" in fields else "application/*"
     else:
         return None
     stated = _MEDIA_TYPE.search(to_bytes(fields))
     return stated[1].decode() if stated else kind
+
+
+@lru_cache(maxsize=256)
+def _kind_of_part(name: str) -> str | None:
+    return next((kind for names, kind in _KINDS_OF_PART.items() if names.fullmatch(name)), None)
 
 
 def _note(media_type: str, content_sha256: str) -> str:

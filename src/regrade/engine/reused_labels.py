@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from regrade.core.case import Case
-from regrade.core.changed_files import identified_files
+from regrade.core.diff_files import identified_files
 from regrade.decide.releases import without_files
 from regrade.store.failed_evidence import FailedEvidence, own_questions
 from regrade.store.reader import AuditLog

@@ -1,9 +1,7 @@
 """Which requests a case needs: one if it fits, else by evidence, else in parts."""
 
 import math
-import re
 from collections.abc import Callable, Hashable, Iterable
-from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -12,22 +10,20 @@ from regrade.cases.roles import Role, role_of
 from regrade.core.canonical import sha256, to_bytes
 from regrade.core.case import Case
 from regrade.core.cause import Cause, CauseCode
-from regrade.core.changed_files import select
 from regrade.core.diff import files_in
+from regrade.core.diff_files import select
 from regrade.core.evidence import is_empty, is_empty_field
 from regrade.core.globs import matches
 from regrade.core.question import Question, Questions, requirement_of
 from regrade.core.reasons import MAX_REQUESTS_PER_CASE
 from regrade.core.request import Request
+from regrade.plan.outputs import empty_outputs
 from regrade.plan.pieces import Piece, cut
 from regrade.plan.tokens import JEV_SIZE, RequestSize, excess, request_tokens
 from regrade.suite.conditions import condition
 from regrade.suite.expressions import ExpressionError
 from regrade.suite.schema import Suite
 
-_REPLIES = frozenset({"response", "output", "completion", "reply"})
-_ANSWERS = frozenset({"assistant", "result"})
-_ONE_OF_SEVERAL = re.compile(r"_[ab\d]$", re.IGNORECASE)
 _FILL = 0.8
 """Parts are cut to this share of the limit, since their size is only an estimate."""
 
@@ -266,7 +262,7 @@ def unasked_questions(case: Case, suite: Suite) -> dict[str, Cause]:
         return dict.fromkeys(questions, Cause(CauseCode.EMPTY_STATE))
     required = suite.required_fields
     if not suite.state and type(state) is dict:
-        required = _empty_outputs(state)
+        required = empty_outputs(state)
         if not (required or questions.selective):
             return {}
     elif not questions.selective and (not required or all(name in state for name in required)):
@@ -283,29 +279,6 @@ def unasked_questions(case: Case, suite: Suite) -> dict[str, Cause]:
             if gap := _gap(question, case, suite, absent):
                 gaps[name] = gap
     return gaps
-
-
-def _empty_outputs(state: dict[str, Any]) -> list[str]:
-    """With no [state] to say which fields are needed, a state that names an output must hold one.
-
-    With no such name, each conversation must have a reply, and each `answer` must be filled.
-    Outputs that are compared, such as `response_a` and `response_b`, are all needed.
-    """
-    if names := _output_names(tuple(state)):
-        empty = [name for name in names if is_empty_field(name, state[name])]
-        return empty if not empty or empty == names else [*filter(_ONE_OF_SEVERAL.search, empty)]
-    return [
-        name
-        for name, value in state.items()
-        if is_empty_field(name, value)
-        and (name in _ANSWERS or role_of(name) is Role.OUTPUT_OR_REFERENCE or not is_empty(value))
-    ]
-
-
-@lru_cache(maxsize=256)
-def _output_names(keys: tuple[str, ...]) -> list[str]:
-    replies = [key for key in keys if key.lower() in _REPLIES]
-    return replies or [key for key in keys if role_of(key) is Role.OUTPUT]
 
 
 def _gap(question: Question, case: Case, suite: Suite, absent: list[str]) -> Cause | None:

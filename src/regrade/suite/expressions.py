@@ -10,7 +10,8 @@ from jmespath.exceptions import ArityError, JMESPathError, JMESPathTypeError
 from jmespath.functions import Functions, signature
 from jmespath.visitor import TreeInterpreter
 
-from regrade.core.changed_files import changed_files, read_diff
+from regrade.core.changed_files import changed_files
+from regrade.core.diff_files import read_diff
 from regrade.core.errors import suggestion
 from regrade.core.globs import matches
 from regrade.core.json_text import json_inside
