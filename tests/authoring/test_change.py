@@ -239,12 +239,12 @@ def test_an_unreadable_report_makes_no_case(folder, report):
         change(diff="x.diff", junit=report, repo=folder)
 
 
-@pytest.mark.parametrize("spec", ["## Acceptance criteria\n", "Meet the acceptance criteria.\n"])
+@pytest.mark.parametrize("spec", ["## Acceptance criteria\n", "**Acceptance criteria:**\n"])
 def test_a_spec_whose_criteria_cannot_be_found_is_refused(folder, spec):
     (folder / "spec.md").write_text(spec)
     with pytest.raises(RegradeError, match="none can be found"):
         change(diff="x.diff", spec="spec.md", repo=folder)
-    (folder / "spec.md").write_text("Users can log in.\n")
+    (folder / "spec.md").write_text("Users can log in. There are no acceptance criteria.\n")
     assert "questions" not in change(diff="x.diff", spec="spec.md", repo=folder)
 
 

@@ -487,3 +487,16 @@ def test_a_change_that_is_no_diff_is_read_as_text_and_has_no_known_paths(change)
 )
 def test_a_notice_in_place_of_a_diff_is_unread(notice):
     assert changed_files({"diff": notice}, None).unread
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        '+ logger.error("x")',
+        git("README.md", "@@ -1 +1 @@\n-a\n+Other options (omitted for brevity)\n"),
+        [{"path": "a.py", "content": "x = 1"}],
+        {"file": "a.py", "before": "x = 1", "after": "x = 2"},
+    ],
+)
+def test_a_change_that_is_all_there_is_not_unread(change):
+    assert changed_files({"diff": change}, None).unread == ()

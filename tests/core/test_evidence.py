@@ -342,3 +342,16 @@ def test_a_conversation_needs_its_last_reply(name):
 )
 def test_a_failed_call_in_any_wrapping_is_no_reply(reply, empty):
     assert is_empty_field("response", reply) is empty
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"status": "ok", "message": None, "data": {"id": 3}},
+        {"sql": "SELECT 1", "result": []},
+        {"answer": None, "reason": "It is not in the context."},
+        {"role": "assistant", "tool_name": "ls", "tool_input": {"path": "."}},
+    ],
+)
+def test_a_record_with_data_beside_an_empty_slot_is_a_reply(reply):
+    assert not is_empty_field("response", reply)

@@ -125,3 +125,8 @@ def test_a_joined_case_does_not_pass_by_losing_the_row_with_its_error(grade):
     tables = suite(fields={"join": "id", "error": "error"})
     cut = files(a=named("p", "q"), b=[{"id": "p", "error": None}])
     assert [result.verdict for result in grade(cut, tables=tables)] == ["pass", "ungraded"]
+
+
+def test_a_failure_may_be_fixed_to_a_reply_that_other_cases_have(grade):
+    before = [{"id": name, "state": "bad" if name == "x" else "ok"} for name in "abx"]
+    assert statuses(grade, before, [{"id": name, "state": "ok"} for name in "ax"]) == [1, 0]

@@ -416,3 +416,10 @@ def test_an_override_of_a_check_on_the_whole_row_covers_only_that_row(judge, tmp
     regrade.label(first, case="a", label="pass", override=True, reason="It is known.")
     worse = [ONE[0] | {"x": False, "y": False}]
     assert settled(graded(tmp_path, "b", checked, worse, reuse=first)) == {"a": "fail"}
+
+
+def test_a_sample_shows_the_sensitive_paths_of_an_ungradable_row(judge, tmp_path):
+    rows = [ONE[0] | {"error": "timeout", "paths": ["k.pem"]}]
+    tables = asking("ok", policy={"sensitive_paths": ["*.pem"]}) | {"fields": {"error": "error"}}
+    [result] = graded(tmp_path, "a", tables, rows, sample=1)
+    assert result.causes[-1].code is CauseCode.SENSITIVE_PATH

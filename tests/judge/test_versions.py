@@ -67,3 +67,10 @@ def test_jev_is_known_under_a_gateways_name_and_its_imitators_are_not():
 def test_a_number_beside_a_tag_or_a_suffix_is_still_pinned(asked, same, other):
     assert accepts_model(asked, same)
     assert not accepts_model(asked, other)
+
+
+@pytest.mark.parametrize("name", ["typesafe-{}", "typesafe.{}-v1:0", "{}:free", "{}@001", "{}+b5"])
+def test_a_gateways_longer_name_is_the_pinned_version_and_no_other(name):
+    assert accepts_model("jev-1.14.0", name.format("jev-1.14.0"))
+    assert not accepts_model("jev-1.14.0", name.format("jev-1.16.0"))
+    assert not accepts_model("jev-1.14.0", name.format("jev-1.14.0-mini"))

@@ -83,8 +83,8 @@ def test_only_a_true_value_passes_however_the_check_is_written(text):
         ("sum(shards[*].errors) == `0`", {"shards": [{"errors": 0}, {}]}, UNCLEAR),
         ("!contains(log, 'error')", {"log": "ERROR: late"}, False),
         ("!contains(log, 'error')", {"log": ["An error in b.py"]}, UNCLEAR),
-        ("!contains_exactly(log, 'FAILED')", {"log": "3 passed, 0 failed"}, True),
-        ("!contains_exactly(log, 'FAILED')", {"log": "FAILED test_a"}, False),
+        ("!contains(log, 'FAILED')", {"log": "3 passed, 0 failed"}, True),
+        ("!contains(log, 'FAILED')", {"log": "FAILED test_a"}, False),
         ("!contains(output, 'Müller')", {"output": '{"to": "M\\u00fcller"}'}, False),
         ("contains(body, 'id')", {"body": '{"id": 1}'}, True),
         ("output != 'No idea'", {"output": '{"id": 1}'}, True),
@@ -260,10 +260,10 @@ def test_a_case_with_no_kind_is_not_of_any_kind(row):
 
 
 def test_an_optional_field_may_be_absent_and_the_error_says_so():
-    row = {"steps": [{"tool": "search"}, {"thought": "Done."}]}
-    with pytest.raises(ExpressionError, match=r'write optional = \["tool"\] under \[fields\]'):
-        condition("!steps[?tool == 'delete']").passes(row)
-    assert condition("!steps[?tool == 'delete']", ("tool",)).passes(row)
+    row = {"steps": [{"mode": "search"}, {"thought": "Done."}]}
+    with pytest.raises(ExpressionError, match=r'write optional = \["mode"\] under \[fields\]'):
+        condition("!steps[?mode == 'delete']").passes(row)
+    assert condition("!steps[?mode == 'delete']", ("mode",)).passes(row)
 
 
 @pytest.mark.parametrize("text", ["a", "a < `1`", "abs(a) == `1`", "sum([a]) == `1`", "length()"])

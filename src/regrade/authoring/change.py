@@ -47,7 +47,7 @@ def change(
 
     Raises:
         RegradeError: The change is empty or is not named, git fails, a file cannot be read,
-            `junit` is an empty list, or the spec speaks of acceptance criteria and has none.
+            `junit` is an empty list, or the spec has a title for criteria and none under it.
 
     Example:
         case = regrade.change("main..HEAD", spec="spec.md", junit="tests.xml")
@@ -85,7 +85,7 @@ def _questions(spec: str, path: str | Path) -> dict[str, Any]:
     from regrade.authoring import criteria  # The Markdown parser is slow to load.
 
     questions = criteria.questions_from(spec)
-    if not questions and criteria.mentions_criteria(spec):
+    if not questions and criteria.has_a_title_for_criteria(spec):
         raise RegradeError(
             f"{path}: speaks of acceptance criteria, but none can be found."
             ' List them under the heading "## Acceptance criteria".'

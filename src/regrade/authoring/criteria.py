@@ -87,6 +87,12 @@ def mentions_criteria(spec: str) -> bool:
     return bool(_TITLE_WORDS.search(_COMMENT.sub("", spec)))
 
 
+def has_a_title_for_criteria(spec: str) -> bool:
+    """Return true if the spec has such words in a line that is not a sentence."""
+    lines = _COMMENT.sub("", spec).splitlines()
+    return any(mentions_criteria(line) and not line.rstrip().endswith(".") for line in lines)
+
+
 def criteria_in(spec: str) -> list[str]:
     """Return what is under each title such as "Acceptance criteria".
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from regrade.cases.parse import CaseParser
 from regrade.cases.rows import Row
 from regrade.core.canonical import to_bytes
-from regrade.core.case import Case
+from regrade.core.case import Case, Facts
 from regrade.core.cause import Cause
 from regrade.core.json_text import parse_json
 from regrade.core.random_order import order_key
@@ -39,7 +39,7 @@ class ShuffledCases:
         """Read the whole input."""
         async for case in cases:
             key = order_key(case.id, self.seed)
-            problem = msgspec.json.encode(case.problem) if case.problem else None
+            problem = msgspec.json.encode((case.problem, case.facts)) if case.problem else None
             row = to_bytes(case.row) if self._is_among_first(key) or problem else None
             values = key, case.id, case.position, case.source, problem, row
             self._disk.execute("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?)", values)
@@ -68,8 +68,8 @@ class ShuffledCases:
             (order_key(name, self.seed),),
         ).fetchone()
         if problem:
-            cause = msgspec.json.decode(problem, type=Cause)
-            return Case.unreadable(name, position, source, cause, parse_json(row))
+            cause, facts = msgspec.json.decode(problem, type=tuple[Cause, Facts])
+            return Case.unreadable(name, position, source, cause, parse_json(row), facts)
         case, _ = self._parser.parse(Row(source, parse_json(row)), position)
         return replace(case, id=name)
 

@@ -213,7 +213,7 @@ def _of_one_file(record: FileRecord, diffs: list[ChangedFiles]) -> ChangedFiles:
     """Return what a record changes. The record names the file, so its diffs need no header."""
     name = record.paths[-1]
     if not diffs:
-        return ChangedFiles(record.paths, True, () if record.has_no_new_content else (name,))
+        return ChangedFiles(record.paths, True, () if record.needs_no_diff else (name,))
     paths = [*record.paths, *(path for files in diffs for path in files.paths)]
     unread = [
         name if path in (UNNAMED_FILE, UNKNOWN_FORM) else path

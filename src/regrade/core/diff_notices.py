@@ -58,6 +58,7 @@ _ABOUT_MISSING_CONTENT = re.compile(
     r"|\A(?:\w+://|====| ?[MAD?]+\s+\S+\n)|\A\S+\.(?:diff|patch)\s*\Z",
     re.IGNORECASE,
 )
+_LINE_OF_CODE = re.compile(r"^(?:[-+\t]|  ).*", re.MULTILINE)
 _ELLIPSIS = re.compile(r"(?:\\ ?)?[\[(<]?(?:\.\.\.|\u2026)")
 _TRAILS_OFF = re.compile(r"[^\s:.](?:\.\.\.|\u2026)$")
 _CONTEXT_LINES = 3
@@ -96,7 +97,7 @@ def is_only_trimmed(hunk: str) -> bool:
 
 def speaks_of_missing_content(text: str) -> bool:
     """Return true if text in the place of a diff may be a notice, a link or a file's name."""
-    return bool(_ABOUT_MISSING_CONTENT.search(text))
+    return bool(_ABOUT_MISSING_CONTENT.search(_LINE_OF_CODE.sub("", text)))
 
 
 def opens_with_a_cut_notice(text: str) -> bool:
@@ -107,7 +108,7 @@ def opens_with_a_cut_notice(text: str) -> bool:
 def ends_with_a_cut_notice(text: str) -> bool:
     """Return true even if the notice is joined to a line of code, and the counts are right."""
     ending = text[-100:].rstrip().rpartition("\n")[2].lower()
-    if not ending.endswith((".", "\u2026", "]", ")", ">")):
+    if "truncated" not in ending:  # Real lines of code and prose end in the other words.
         return False
     return any(notice.end() == len(ending) for notice in _NOTICE_IN_A_LINE.finditer(ending))
 

@@ -16,7 +16,8 @@ _SLOT = re.compile(
 """Where a model's words go."""
 _SLOT_OF_A_TURN = re.compile(r"value|body|msg|utterance|tool|args|command")
 _OTHER_OUTPUT = re.compile(
-    r"(?:invalid_)?(?:tool|function)_calls?|arguments|action|refusal"
+    r"(?:invalid_)?(?:tool|function)_calls?|arguments|actions?|refusal"
+    r"|tool_(?:name|input|invocations|uses?)"
     r"|audio|images|files|attachments|inline_data|file_data|executable_code"
     r"|(?:output_)?parsed|structured_\w+|explanation|rationale|label|verdict"
 )

@@ -38,6 +38,13 @@ _UNSPOKEN = re.compile(  # Thinking, whose opening tag may be in the prompt, and
     r"|\[THINK\].*?(?:\[/THINK\]|\Z)|</s>|<eos>|<end_of_turn>|<\|\w+\|>))*+",
     re.DOTALL,
 )
+_BESIDE_A_REPLY = re.compile(
+    r"(?:.*_)?(?:id|input|query|question|prompt|request|contexts?|history|documents|sources?|nodes"
+    r"|settings|config|params|model|provider|version|usage|meta|metadata|headers|url|name|author|agent"
+    r"|status|type|object|role|error|message|(?:finish|stop|done)_reason|at|time|timestamp|date)"
+    rf"|created|stop|timings?|stats|metrics|tokens|llm_output|{THINKING.pattern}"
+)
+"""In a record that is no chat message, the keys that say nothing for an empty slot beside them."""
 _ABOUT_AN_ERROR = re.compile(
     r"(?:.*_)?(?:error|message|msg|details?|code|status|type|object|param|id|model|metadata|trace)"
 )
@@ -113,6 +120,9 @@ def _has_a_reply(value: Any) -> bool:
     places = _places_of_words(fields)
     if places is None:  # It is a record of the user's own, so all of it but thinking is the reply.
         places = [v for k, v in fields.items() if not is_named(THINKING, str(k)) or _is_figure(v)]
+    elif not is_a_message(fields) and slots_of(fields):  # Such as {"sql": "...", "result": []}.
+        others = (v for k, v in fields.items() if not is_named(_BESIDE_A_REPLY, str(k)))
+        places += [v for v in others if isinstance(v, dict | list) or " " in str(v).strip()]
     has_output = any(map(_has_a_reply, places)) or has_other_output(fields)
     return has_output and not _is_only_an_error(fields)
 

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from regrade.core.unreadable import is_readable
+
 _PATH_KEYS = (
     "new_path",
     "newPath",
@@ -12,15 +14,16 @@ _PATH_KEYS = (
     "filePath",
     "file",
 )
-_OLD_PATH_KEYS = ("old_path", "oldPath", "previous_filename")
+_OLD_PATH_KEYS = ("old_path", "oldPath", "previous_filename", "old_filename")
+_CONTENT_KEYS = ("after", "content", "new_content", "value")
 _GITHUB_STATUSES = ("added", "removed", "modified", "renamed", "copied", "changed")
 
 
 class FileRecord(NamedTuple):
     paths: tuple[str, ...]
     """The file's old name if it has one, and then its new name."""
-    has_no_new_content: bool
-    """True only if the record proves it. A record also lacks the diff of a binary or large file."""
+    needs_no_diff: bool
+    """True if it has the new content, or proves that there is none. A binary file has no diff."""
 
 
 def file_record(fields: dict[str, Any]) -> FileRecord | None:
@@ -34,7 +37,9 @@ def file_record(fields: dict[str, Any]) -> FileRecord | None:
     # GitHub counts no changes in a binary file, so only GitLab's record can prove a mere rename.
     flags = [fields.get(flag) for flag in ("renamed_file", "too_large", "collapsed")]
     paths = dict.fromkeys([*_texts(fields, _OLD_PATH_KEYS), names[0]])
-    return FileRecord(tuple(paths), is_deleted or flags == [True, False, False])
+    contents = (fields[key] for key in _CONTENT_KEYS if fields.get(key) is not None)
+    shows_content = "encoding" not in fields and any(is_readable(str(each)) for each in contents)
+    return FileRecord(tuple(paths), is_deleted or shows_content or flags == [True, False, False])
 
 
 def is_from_github(fields: dict[str, Any]) -> bool:

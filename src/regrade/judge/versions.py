@@ -82,7 +82,7 @@ def is_same_version(pinned: str, served: str) -> bool:
         return served.startswith(pinned)
     wanted = [int(digits) for digits in ours["number"].split(".")]
     given = [int(digits) for digits in theirs["number"].split(".")] + [0] * len(wanted)
-    undated = re.sub(r"[-@:_]\d{4}-?\d\d-?\d\d$", "", theirs["rest"])
+    undated = re.sub(r"(?:[-_]\d{4}-?\d\d-?\d\d|-v\d+)?(?:[@:+].*)?$", "", theirs["rest"], count=1)
     return (
         ours["family"] == theirs["family"]
         and given[: len(wanted)] == wanted
@@ -91,5 +91,5 @@ def is_same_version(pinned: str, served: str) -> bool:
 
 
 def _without_owner(model: str) -> str:
-    """Gateways write `owner/model`, `owner:model` or `owner.model`."""
-    return re.sub(r"^.*/|^[a-z-]+[.:](?=[a-z])", "", model.casefold())
+    """Gateways write `owner/model`, `owner:model`, `owner.model` or `typesafe-jev`."""
+    return re.sub(r"^.*/|^[a-z-]+[.:](?=[a-z])|^typesafe(?:-ai)?-", "", model.casefold())

@@ -1,7 +1,7 @@
 """What a run's input held before a resume and holds now, as far as its log tells."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -78,14 +78,15 @@ class InputHistory:
 
         That is how a deleted row looks where ids are row numbers.
         """
-        earlier = {entry.state_sha256 for entry in self._earlier.values()} - {None}
-        gone = earlier - {entry.state_sha256 for entry in self._current.values()}
+        earlier = Counter(entry.state_sha256 for entry in self._earlier.values())
+        del earlier[None]
+        gone = earlier.keys() - {entry.state_sha256 for entry in self._current.values()}
         wanted = {
             (old.case, old.state_sha256)
             for old in self._earlier.values()
             if old.state_sha256 in gone
             and (new := self._current.get(old.case))
-            and new.state_sha256 in earlier
+            and earlier[new.state_sha256] == 1  # A usual reply, such as "ok", may be a real edit.
         }
         offsets = {
             (record.case, record.repeat): offset

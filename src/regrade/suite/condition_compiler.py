@@ -22,7 +22,7 @@ _REPLY_NAMES = (
 )
 _EMPTY_IF_ALL_IS_WELL = re.compile(
     r"(.*_)?((error|exception|failure|warning)s?(_?(message|type|code))?"
-    r"|stderr|traceback|refusal|tool_?calls|function_call)",
+    r"|stdout|stderr|traceback|refusal|tool_?calls|function_call|tool(_?name)?|action|notes?)",
     re.IGNORECASE,
 )
 _OVER_LISTS = ("projection", "filter_projection", "flatten")

@@ -32,12 +32,7 @@ class ExpressionError(ValueError):
 
 
 class SuiteFunctions(Functions):
-    """JMESPath's own functions, and `touches` and `contains_exactly`."""
-
-    @signature({"types": ["string"]}, {"types": ["string"]})
-    def _func_contains_exactly(self, text: str, part: str) -> bool:
-        """In a condition, `contains` is in doubt about another letter case. This is not."""
-        return part in text
+    """JMESPath's own functions, and `touches`."""
 
     # Null is refused, since it may be a misspelt field.
     @signature({"types": ["string", "array"]}, {"types": ["array"]})

@@ -173,7 +173,9 @@ def search(function: str, text: str, sought: str) -> bool | Doubt:
     parts = json_inside(text)  # JSON puts a text in brackets, and may write "ü" as an escape.
     if parts is not text and any(search(function, inner, sought) for inner in _texts_in(parts)):
         return Doubt.NEARLY_EQUAL
-    text, sought = _folded(text), _folded(sought)
+    # One word with a capital is a marker, so 'FAILED' does not find "0 failed".
+    keeps_case = sought != sought.lower() and " " not in sought
+    text, sought = _folded(text, keeps_case=keeps_case), _folded(sought, keeps_case=keeps_case)
     words = sought.split()
     if not all(map(text.__contains__, words)):
         return False
@@ -189,15 +191,15 @@ def _texts_in(value: Any) -> list[str]:
     return [value] if isinstance(value, str) else []
 
 
-def _folded(text: str) -> str:
+def _folded(text: str, *, keeps_case: bool = False) -> str:
     """Return a text without the differences that a reader would not count."""
     if "\x1b" in text:
         text = _COLOUR_CODE.sub("", text)
-    if text.isascii():
-        return text.lower()
-    for character, plain in _PLAIN_FORMS.items():
-        text = text.replace(character, plain)
-    return unicodedata.normalize("NFC", text).casefold()
+    if not text.isascii():
+        for character, plain in _PLAIN_FORMS.items():
+            text = text.replace(character, plain)
+        text = unicodedata.normalize("NFC", text)
+    return text if keeps_case else text.casefold()
 
 
 def is_a_message_or_its_parts(value: Any) -> bool:
