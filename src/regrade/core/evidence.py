@@ -42,7 +42,7 @@ _BESIDE_A_REPLY = re.compile(
     r"(?:.*_)?(?:id|input|query|question|prompt|request|contexts?|history|documents|sources?|nodes"
     r"|settings|config|params|model|provider|version|usage|meta|metadata|headers|url|name|author|agent"
     r"|status|type|object|role|error|message|(?:finish|stop|done)_reason|at|time|timestamp|date)"
-    rf"|created|stop|timings?|stats|metrics|tokens|llm_output|{THINKING.pattern}"
+    rf"|created|stop|timings?|stats|metrics|tokens|description|llm_output|{THINKING.pattern}"
 )
 """In a record that is no chat message, the keys that say nothing for an empty slot beside them."""
 _ABOUT_AN_ERROR = re.compile(

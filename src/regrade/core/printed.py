@@ -7,12 +7,15 @@ from typing import Any
 
 from regrade.core.json_text import json_inside
 
-MAY_BE_PRINTED = re.compile(r"""[{[:]|"[{[]|b['"][{[]|data:|event:|[A-Z]\w*+\(|[a-z_]++=""")
+MAY_BE_PRINTED = re.compile(
+    r"""[{:]|\[\s*+[{[("']|"[{[]|b['"][{[]|data:|event:|\[?[A-Z]\w*+\(|[a-z_]++="""
+)
 """How each of these texts starts. It is a cheap test, which nearly all prose fails."""
 
 _EVENT_DATA = re.compile(r"^data: ?(.*)", re.MULTILINE)
 _KEYWORD_FIRST = re.compile(r"\w+=")
-_HAS_AN_OBJECT = re.compile(r"(?:^|\w\(\s*)\w+=|<\w+\.\w+: ")
+_SIGNS_OF_AN_OBJECT = (re.compile(r"\(\s*+\w++="), re.compile(r"<\w++\.\w++: "))
+"""Two patterns that each start with one character are ten times as fast as one for both."""
 _NOT_PYTHON = re.compile(
     r'''(?P<text>"""(?:[^\\]|\\.)*?"""|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")'''
     r"|<[\w.]+: (?P<enum>'[^']*')>|(?P<opaque><(?:[^<>]|<[^<>]*+>)*+>)"
@@ -27,9 +30,12 @@ def printed_value(text: str) -> Any:
     if text.startswith(("b'", 'b"')):
         inner = _python_value(text)
         return json_inside(inner.decode(errors="replace")) if type(inner) is bytes else text
-    if (value := json_inside(text)) is not text or not _HAS_AN_OBJECT.search(text):
+    if (value := json_inside(text)) is not text:
         return value
-    value = _python_value(f"Fields({text})" if _KEYWORD_FIRST.match(text) else text)
+    if _KEYWORD_FIRST.match(text):
+        value = _python_value(f"Fields({text})")
+    elif any(sign.search(text) for sign in _SIGNS_OF_AN_OBJECT):
+        value = _python_value(text)
     return value if isinstance(value, dict | list) else text
 
 
