@@ -77,6 +77,11 @@ def test_text_is_left_as_it_is(state):
     "part",
     [
         {"type": "image_file", "image_file": {"file_id": "file-1"}},
+        {"type": "image", "path": "a.png"},
+        {"type": "document", "document": "a.pdf"},
+        {"type": "text", "text": "@@@langfuseMedia:type=image/png|id=a@@@"},
+        {"role": "assistant", "content": None, "audio": {"id": "audio_1"}},
+        {"role": "assistant", "content": "See it.", "attachments": [{"file_id": "file-1"}]},
         {"kind": "image-url", "url": "https://example.com/a.png"},
         {"document": {"format": "pdf", "source": {"s3Location": {"uri": "s3://b/a.pdf"}}}},
         {"type": "resource", "resource": {"mimeType": "application/zip", "blob": "UEsD" * 20}},

@@ -333,6 +333,11 @@ def test_a_conversation_needs_its_last_reply(name):
     [
         ({"errorMessage": "Timed out", "errorType": "Timeout", "stackTrace": ["a"]}, True),
         ({"type": "expired"}, True),
+        ({"generated_text": "", "details": {"finish_reason": "length"}}, True),
+        ({"output": None, "exception": "TimeoutError: timed out"}, True),
+        ({"answer": "", "citations": ["The manual"]}, True),
+        ({"usageMetadata": {"promptTokenCount": 3}, "modelVersion": "g"}, True),
+        ({"replies": [""], "meta": [{"model": "m"}]}, True),
         ("Error code: 429 - {'error': {'message': 'Slow down'}}", True),
         ({"statusCode": 200, "body": '{"choices": [{"message": {"content": null}}]}'}, True),
         ({"statusCode": 200, "body": '{"choices": [{"message": {"content": "Hi"}}]}'}, False),

@@ -423,3 +423,15 @@ def test_a_sample_shows_the_sensitive_paths_of_an_ungradable_row(judge, tmp_path
     tables = asking("ok", policy={"sensitive_paths": ["*.pem"]}) | {"fields": {"error": "error"}}
     [result] = graded(tmp_path, "a", tables, rows, sample=1)
     assert result.causes[-1].code is CauseCode.SENSITIVE_PATH
+
+
+def test_a_release_of_an_empty_reply_covers_no_other_conversation(judge, tmp_path):
+    def chat(said):
+        turns = [{"role": "assistant", "content": said}, {"role": "user", "content": "Bye."}]
+        return [{"id": "a", "task": "Help.", "chat": [*turns, {"role": "assistant"}]}]
+
+    tables = asking("ok") | {"state": {"task": "task", "chat": "chat"}}
+    first = graded(tmp_path, "a", tables, chat("Hello."))
+    regrade.label(first, case="a", label="pass")
+    assert settled(graded(tmp_path, "b", tables, chat("Hello."), reuse=first)) == {"a": "pass"}
+    assert settled(graded(tmp_path, "c", tables, chat("Secret."), reuse=first)) == {"a": "review"}

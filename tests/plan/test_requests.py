@@ -256,3 +256,25 @@ def test_with_no_state_table_an_output_of_any_name_must_hold_a_reply(grade, text
     ]
     run = grade([{"id": str(n), "state": state} for n, state in enumerate(states)])
     assert {result.verdict for result in run} == {verdict}
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "verdict"),
+    [
+        ("tool_output", {"error": "Card declined."}, "fail"),
+        ("expected_output", "None", "fail"),
+        ("draft_reply", {"role": "assistant", "content": None}, "review"),
+        ("tool_output", None, "pass"),
+    ],
+)
+def test_only_a_blank_optional_field_skips_its_gate(grade, judge, name, value, verdict):
+    judge.answer = {"polite": 0.99, "true": 0.01}
+    state = {"reply": "reply", name: {"from": "more", "optional": True}}
+    questions = {
+        "polite": {"type": "noul", "instructions": "Polite.", "evidence": ["reply"]},
+        "true": {"type": "noul", "instructions": "True.", "evidence": ["reply", name]},
+    }
+    [result] = grade(
+        [{"reply": "It went through.", "more": value}], {"state": state, "questions": questions}
+    )
+    assert result.verdict == verdict

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from regrade.core.evidence import is_empty, is_empty_field, names_a_reply
+from regrade.core.emptiness import is_blank
+from regrade.core.evidence import is_empty, names_a_reply
 from regrade.suite.expressions import ExpressionError, Route, at_route, expression, routes_of
 from regrade.suite.schema import Suite
 
@@ -28,19 +29,23 @@ class StatePicker:
             self._fields.append((name, find, routes, doubtful_routes, replies))
 
     def state_of(self, row: dict[str, Any]) -> dict[str, Any]:
-        """Return the fields that are not empty, or raise ExpressionError if one is ambiguous."""
+        """Return the fields that are not blank, or raise ExpressionError if one is ambiguous.
+
+        A message that says nothing stays, so that the state's hash covers all that is in it.
+        """
         state = {}
         for name, find, routes, doubtful_routes, replies in self._fields:
             value = find(row)
             first_reply = _first_reply(replies, row) if len(replies) > 1 else value
             if first_reply is False:  # It is evidence, although `||` goes past it.
                 value = False
-            if value is not None and not is_empty_field(name, value):
+            elif first_reply is not _ABSENT and is_empty(first_reply):
+                value = first_reply
+            if not is_blank(value):
                 for route in doubtful_routes:
                     if at_route(row, route) is value:
                         _refuse_a_reference(name, route, routes, row)
-                if first_reply in (value, _ABSENT) or not is_empty(first_reply):
-                    state[name] = value
+                state[name] = value
         return state
 
 

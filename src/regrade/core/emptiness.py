@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 _SLOT = re.compile(
     r"(?!llm_output)(?:(?:final|generated|output|response|model|assistant|ai|llm|bot|agent|raw)_)?"
     r"(?:content|text|parts|response|outputs?|answer|completion|reply|generations?|result|messages?)"
-    r"|(?:answer|reply)_text|choices|candidates|predictions?|delta|blocks|content_block|raw"
+    r"|(?:answer|reply)_text|replies|choices|candidates|predictions?|delta|blocks|content_block|raw"
 )
 """Where a model's words go."""
 _SLOT_OF_A_TURN = re.compile(r"value|body|msg|utterance|tool|args|command")
@@ -30,6 +30,7 @@ _MESSAGE_TYPE = re.compile(
 _SIGN_OF_A_CALL = re.compile(
     r"(?:finish|stop|done|completion)_reason|object|done|usage(?:_metadata)?|additional_kwargs"
 )
+_ONLY_IN_GEMINIS_REPLY = re.compile(r"prompt_feedback|usage_metadata")
 _ABOUT_A_STOP = re.compile(r"(?:finish|stop)_\w+|index|safety_ratings")
 _INVISIBLE_CATEGORIES = frozenset({"Cc", "Cf", "Zs", "Zl", "Zp"})
 _OTHER_INVISIBLE = re.compile(  # Fillers, variation selectors and the blank Braille cell.
@@ -49,7 +50,8 @@ class _MessageKeys(NamedTuple):
 def is_empty(evidence: Any) -> bool:
     """Return true if there is nothing to read. Zero and false are something to read."""
     if isinstance(evidence, str):
-        return not "!" <= evidence < "\x7f" and _is_blank(evidence)  # The first test is for speed.
+        # The first test is for speed.
+        return not "!" <= evidence < "\x7f" and _is_invisible(evidence)
     if isinstance(evidence, dict):
         if isinstance(text := evidence.get("content"), str) and not is_empty(text):
             return False  # This test is for speed too.
@@ -61,6 +63,13 @@ def is_empty(evidence: Any) -> bool:
     return evidence is None
 
 
+def is_blank(value: Any) -> bool:
+    """Return true if a value has no text or figure at all, not even a message's role."""
+    if isinstance(value, dict | list):
+        return all(map(is_blank, value.values() if isinstance(value, dict) else value))
+    return is_empty(value)
+
+
 def _is_empty_content(value: Any) -> bool:
     if isinstance(value, dict) and is_thinking(value):
         return True
@@ -69,7 +78,7 @@ def _is_empty_content(value: Any) -> bool:
     return all(map(_is_empty_content, value)) if isinstance(value, list) else is_empty(value)
 
 
-def _is_blank(text: str) -> bool:
+def _is_invisible(text: str) -> bool:
     """Return true if no character of the text can be seen."""
     for character in text.lstrip():
         is_invisible = unicodedata.category(character) in _INVISIBLE_CATEGORIES
@@ -132,7 +141,7 @@ def _message_keys(keys: tuple[Any, ...]) -> _MessageKeys:
         slots += named(_SLOT_OF_A_TURN)
     # A call that was blocked may have no slot, and only say why it stopped.
     has_stopped = len(named(_ABOUT_A_STOP)) >= min(2, len(keys))
-    is_blocked = "promptFeedback" in keys or "prompt_feedback" in keys
+    is_blocked = bool(named(_ONLY_IN_GEMINIS_REPLY))
     is_from_a_call = is_blocked or bool(named(_SIGN_OF_A_CALL) and (slots or has_stopped))
     return _MessageKeys(slots, named(_OTHER_OUTPUT), is_from_a_call)
 

@@ -19,6 +19,8 @@ from regrade.core.printed import MAY_BE_PRINTED, events_in, printed_value
 __all__ = ["is_empty", "is_empty_field", "names_a_reply"]
 
 _REPLY = re.compile(
+    # What a tool returned, or what was expected, is evidence even if it is an error.
+    r"(?!(?:tool|function|api|http|server|command|test|build|expected|reference|gold|ideal)[_. -])"
     r"(?:.*[_. -])?(?:response|output|answer|completion|reply|generation|prediction)s?"
     r"(?:_text|_[ab\d])?|assistant"
 )
@@ -38,13 +40,14 @@ _UNSPOKEN = re.compile(  # Thinking, whose opening tag may be in the prompt, and
     r"|\[THINK\].*?(?:\[/THINK\]|\Z)|</s>|<eos>|<end_of_turn>|<\|\w+\|>))*+",
     re.DOTALL,
 )
+_COMMON_SLOT = re.compile(r"answer|message|result")
 _BESIDE_A_REPLY = re.compile(
-    r"(?:.*_)?(?:id|input|query|question|prompt|request|contexts?|history|documents|sources?|nodes"
-    r"|settings|config|params|model|provider|version|usage|meta|metadata|headers|url|name|author|agent"
-    r"|status|type|object|role|error|message|(?:finish|stop|done)_reason|at|time|timestamp|date)"
-    rf"|created|stop|timings?|stats|metrics|tokens|description|llm_output|{THINKING.pattern}"
+    r"(?:.*_)?(?:id|input|query|question|prompt|request|contexts?|history|documents|sources?"
+    r"|citations|settings|config|model|provider|usage|metadata|headers|at|time|timestamp|status"
+    r"|errors?|exception|traceback|message|details?|(?:finish|stop)_reason)"
+    rf"|{THINKING.pattern}"
 )
-"""In a record that is no chat message, the keys that say nothing for an empty slot beside them."""
+"""The keys that do not make up for an empty `answer`, `message` or `result`."""
 _ABOUT_AN_ERROR = re.compile(
     r"(?:.*_)?(?:error|message|msg|details?|code|status|type|object|param|id|model|metadata|trace)"
 )
@@ -120,11 +123,17 @@ def _has_a_reply(value: Any) -> bool:
     places = _places_of_words(fields)
     if places is None:  # It is a record of the user's own, so all of it but thinking is the reply.
         places = [v for k, v in fields.items() if not is_named(THINKING, str(k)) or _is_figure(v)]
-    elif not is_a_message(fields) and slots_of(fields):  # Such as {"sql": "...", "result": []}.
+    elif _may_have_other_data(fields):
         others = (v for k, v in fields.items() if not is_named(_BESIDE_A_REPLY, str(k)))
         places += [v for v in others if isinstance(v, dict | list) or " " in str(v).strip()]
     has_output = any(map(_has_a_reply, places)) or has_other_output(fields)
     return has_output and not _is_only_an_error(fields)
+
+
+def _may_have_other_data(fields: dict[Any, Any]) -> bool:
+    """Return true if its only slots are usual keys of data, as in {"sql": ..., "result": []}."""
+    common = {key: value for key, value in fields.items() if is_named(_COMMON_SLOT, str(key))}
+    return 0 < len(common) == len(slots_of(fields)) and not is_a_message(fields)
 
 
 def _places_of_words(fields: dict[Any, Any]) -> list[Any] | None:

@@ -18,11 +18,24 @@ _SIGNATURES = {
     "SUQz": "audio/mpeg",
 }
 """How each kind of file begins in base64."""
-_NOTE = rf"{re.escape(_NOTE_START)}(?P<noted>[a-z]+/[\w.+*-]+)"
+_LANGFUSE_START = "@@@langfuseMedia:type="
+_NOTE = rf"(?:{re.escape(_NOTE_START)}|{_LANGFUSE_START})(?P<noted>[a-z]+/[\w.+*-]+)"
 _IN_TEXT = re.compile(f"{_DATA_URL}|{_NOTE}")
 _IN_PYTHON_TEXT = re.compile(rf"(?<=')(?P<start>{'|'.join(_SIGNATURES)})[A-Za-z0-9+/=]{{64,}}(?=')")
 _BASE64 = re.compile(r"[A-Za-z0-9+/=_\n-]{64,}")
-_OPENINGS = ("data:", _NOTE_START, "[{", "[\n", '{"', "{\n", "{'", '"{', '"[', *_SIGNATURES)
+_OPENINGS = (
+    "data:",
+    _NOTE_START,
+    _LANGFUSE_START,
+    "[{",
+    "[\n",
+    '{"',
+    "{\n",
+    "{'",
+    '"{',
+    '"[',
+    *_SIGNATURES,
+)
 _MARKS = ("image", "base64", "audio", "blob", "nline", _NOTE_START, *_SIGNATURES)
 _KINDS_OF_PART = {
     re.compile(r"(?:.*[-_])?(?:image|screenshot)(?:[-_](?:url|file))?"): "image/*",
@@ -39,6 +52,9 @@ _PAYLOAD_KEYS = frozenset(
 )
 _UNTYPED_PARTS = frozenset(
     {"inline_data", "inlineData", "file_data", "fileData", "image", "document", "video"}
+)
+_ATTACHED = {"audio": "audio/*"} | dict.fromkeys(
+    ("attachments", "experimental_attachments"), "application/*"
 )
 _PART_LISTS = ("content", "parts")
 _MEDIA_TYPE = re.compile(rb'"(?:data:)?((?:image|audio|video|application)/[\w.+-]+)[";]')
@@ -91,6 +107,8 @@ def _replaced(value: Any, found: list[str], *, is_a_part: bool) -> Any:
         key: _replaced(item, found, is_a_part=key in _PART_LISTS or (is_a_part and key == "text"))
         for key, item in value.items()
     }
+    if "role" in value:  # Files that a message only refers to.
+        found += [kind for key, kind in _ATTACHED.items() if value.get(key)]
     if "role" in value and type(images := fields.get("images")) is list:  # Ollama's form.
         unknown = [image for image in images if not str(image).startswith(_NOTE_START)]
         found += ["image/*"] * len(unknown)
@@ -118,7 +136,8 @@ def _replaced_in_text(text: str, found: list[str]) -> str:
         return to_bytes(cleaned).decode() if len(found) > before else text
     if text.startswith(("{'", "[{'")):  # pandas writes them as Python text.
         text = _IN_PYTHON_TEXT.sub(note_for_a_file, text)
-    return _IN_TEXT.sub(note, text) if ";base64," in text or _NOTE_START in text else text
+    has_a_mark = ";base64," in text or _NOTE_START in text or _LANGFUSE_START in text
+    return _IN_TEXT.sub(note, text) if has_a_mark else text
 
 
 def _media_type(fields: dict[str, Any], is_a_part: bool) -> str | None:
@@ -126,7 +145,8 @@ def _media_type(fields: dict[str, Any], is_a_part: bool) -> str | None:
     name, source = fields.get("type") or fields.get("kind"), fields.get("source")
     if type(name) is str:
         kind = _kind_of_part(name)
-        if kind is None or _PAYLOAD_KEYS.isdisjoint(fields):
+        has_text = is_a_part and type(fields.get("text") or fields.get("content")) is str
+        if kind is None or (_PAYLOAD_KEYS.isdisjoint(fields) and (has_text or not is_a_part)):
             return None
         is_text = type(source) is dict and source.get("type") in ("text", "content")
         # Outside a message, {"type": "file", "url": ...} is more likely a tool's own record.

@@ -260,17 +260,15 @@ def unasked_questions(case: Case, suite: Suite) -> dict[str, Cause]:
     state, questions = case.state, case.questions
     if is_empty(state) or (type(state) is not dict and is_empty_field("", state)):
         return dict.fromkeys(questions, Cause(CauseCode.EMPTY_STATE))
-    required = suite.required_fields
-    if not suite.state and type(state) is dict:
-        required = empty_outputs(state)
-        if not (required or questions.selective):
-            return {}
-    elif not questions.selective and (not required or all(name in state for name in required)):
+    fields = state if type(state) is dict else {}
+    required = suite.required_fields if suite.state else empty_outputs(fields)
+    if not (suite.state or required or questions.selective):
         return {}
-    fields = state if isinstance(state, dict) else {}
-    filled = set(fields)
-    if not suite.state:  # [state] has left out the empty fields already.
-        filled = {name for name in fields if not is_empty_field(name, fields[name])}
+    filled = {name for name, value in fields.items() if not is_empty_field(name, value)}
+    if suite.state and not filled:
+        return dict.fromkeys(questions, Cause(CauseCode.EMPTY_STATE))
+    if not questions.selective and filled.issuperset(required):
+        return {}
     gaps = {}
     for name, question in questions.items():
         evidence = question.evidence or required
@@ -283,7 +281,9 @@ def unasked_questions(case: Case, suite: Suite) -> dict[str, Cause]:
 
 def _gap(question: Question, case: Case, suite: Suite, absent: list[str]) -> Cause | None:
     """Return why a question is not sent, if it is not. `absent` is the evidence that it lacks."""
-    optional = [name for name in absent if name in suite.state and suite.state[name].optional]
+    # A reply that was lost is there but empty. Only a field that is not there can be excused.
+    left_out = [name for name in absent if name in suite.state and name not in case.state]
+    optional = [name for name in left_out if suite.state[name].optional]
     needed = [name for name in absent if name not in optional]
     try:
         when = question.when and condition(question.when, tuple(suite.fields.optional))
