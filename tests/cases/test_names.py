@@ -149,3 +149,22 @@ def test_a_gate_may_be_for_a_question_that_only_some_cases_bring(grade, tmp_path
 def test_numbered_and_longer_names_are_not_misspellings():
     others = ("test_2", "test_1_id", "Test1", "tset_1", "tests_1", "text")
     assert look_alikes("test_1", others) == ("Test1", "tset_1", "tests_1")
+
+
+@pytest.mark.parametrize(
+    ("name", "row"),
+    [("errror", {"error": "Timeout"}), ("error", {"result": {"error": "Timeout"}})],
+)
+def test_a_wrong_name_for_a_failed_calls_error_is_refused(grade, name, row):
+    with pytest.raises(RegradeError, match=r"fields\.error: .* Did you mean"):
+        grade([{"state": "Part of a re", **row}], suite(fields={"error": name}))
+
+
+@pytest.mark.parametrize("cell", ["('a.py', '.env')", "[PosixPath('.env')]", "[{'path': '.env'}]"])
+def test_paths_are_found_however_python_printed_them(grade, cell):
+    run = grade([{"state": "x", "paths": cell}], suite(policy={"sensitive_paths": [".env"]}))
+    assert run.summary.verdicts["review"] == 1
+
+
+def test_a_lone_row_with_an_empty_list_is_a_case(grade):
+    assert grade([{"o": "x", "errors": []}], suite(state={"reply": "o"})).summary.cases == 1

@@ -500,3 +500,10 @@ def test_a_notice_in_place_of_a_diff_is_unread(notice):
 )
 def test_a_change_that_is_all_there_is_not_unread(change):
     assert changed_files({"diff": change}, None).unread == ()
+
+
+def test_a_rename_that_has_lost_its_first_line_is_still_a_change():
+    rename = "similarity index 100%\nrename from secrets/k\nrename to k\n"
+    plain = f"--- a/a.py\n+++ b/a.py\n{HUNK}"
+    assert "secrets/k" in read_diff(rename + plain).paths
+    assert "secrets/k" in read_diff(plain + rename).paths

@@ -435,3 +435,10 @@ def test_a_release_of_an_empty_reply_covers_no_other_conversation(judge, tmp_pat
     regrade.label(first, case="a", label="pass")
     assert settled(graded(tmp_path, "b", tables, chat("Hello."), reuse=first)) == {"a": "pass"}
     assert settled(graded(tmp_path, "c", tables, chat("Secret."), reuse=first)) == {"a": "review"}
+
+
+def test_a_fail_with_only_the_date_of_a_pass_is_not_taken_as_older(judge, tmp_path):
+    run = graded(tmp_path, "a", asking("ok"), ONE)
+    regrade.label(run, [{"case": "a", "label": "pass", "time": "2020-05-01T09:00:00"}])
+    with pytest.raises(regrade.RegradeError, match="which is later"):
+        regrade.label(run, [{"case": "a", "label": "fail", "time": "2020-05-01"}])

@@ -1,6 +1,6 @@
 import pytest
 
-from regrade.judge.versions import accepts_model, has_version, is_jev
+from regrade.judge.versions import accepts_model, has_version, is_jev, is_same_model
 
 
 @pytest.mark.parametrize(
@@ -74,3 +74,9 @@ def test_a_gateways_longer_name_is_the_pinned_version_and_no_other(name):
     assert accepts_model("jev-1.14.0", name.format("jev-1.14.0"))
     assert not accepts_model("jev-1.14.0", name.format("jev-1.16.0"))
     assert not accepts_model("jev-1.14.0", name.format("jev-1.14.0-mini"))
+
+
+def test_an_alias_or_a_tag_does_not_stand_for_another_family():
+    assert is_same_model("gemini-flash-latest", "gemini-2.5-flash")
+    assert not is_same_model("mistral-large-latest", "mistral-small-2503")
+    assert not accepts_model("jev-1.14.0:nitro", "tev1:0.8b")

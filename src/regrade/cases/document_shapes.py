@@ -49,7 +49,11 @@ def _are_columns(fields: dict[str, Any]) -> bool:
 def holds_no_cases(fields: dict[str, Any]) -> bool:
     """Return true for a document such as {"cases": []}, which has an empty list and no evidence."""
     has_evidence = any(value != [] and role_of(name) for name, value in fields.items())
-    return [] in fields.values() and not (has_evidence or {"id", "state"} & fields.keys())
+    empty = [name for name, value in fields.items() if value == []]
+    is_a_set = len(empty) == len(fields) or any(
+        map(_SET_OF_CASES.fullmatch, map(snake_case, empty))
+    )
+    return bool(empty) and is_a_set and not (has_evidence or {"id", "state"} & fields.keys())
 
 
 def uneven_columns(fields: dict[str, Any]) -> str | None:

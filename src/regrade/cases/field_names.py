@@ -41,6 +41,8 @@ class FieldNames:
         self._declared = frozenset(key for n in suite.fields.optional for key in (n, *n.split(".")))
         conditions = {f"checks.{name}": text for name, text in suite.checks.items()}
         conditions |= {f"questions.{n}.when": q.when for n, q in suite.questions.items() if q.when}
+        if (error := suite.fields.error) and expression(error).is_a_field:
+            conditions["fields.error"] = f"!({error})"
         self._conditions = [self._condition(*each, in_suite=True) for each in conditions.items()]
         self._own_condition = lru_cache(maxsize=256)(self._condition)
         sent = self._declared.union(*(expression(f.source).names for f in suite.state.values()))

@@ -8,6 +8,8 @@ from typing import Any
 from regrade.core.evidence import is_empty
 
 _RENAME = re.compile(r"\{([^{}]*) => ([^{}]*)\}")
+_WRAPPED_TEXT = re.compile(r"""[(:\[{] ?['"]""")
+_QUOTED = re.compile(r"""(['"])(.+?)\1""")
 _NULL_WORDS = ("null", "none", "nan", "n/a", "na", "<na>", "undefined", "-")
 _LIST_OF_FILES = re.compile(
     r"(?:changed|modified|touched|edited|affected|added|new|deleted|removed|renamed|diff|patch|pr)?"
@@ -55,6 +57,8 @@ def listed_paths(listed: Any) -> list[str] | None:
         is_wrapped = listed[:1] + listed[-1:] in ("[]", "{}") and " => " not in listed
         inside = listed[1:-1] if is_wrapped else listed
         paths = [item.strip("'\" \t\r") for item in re.split("[,;|\n\0]", inside)]
+        if _WRAPPED_TEXT.search(inside):  # A tuple, or objects such as PosixPath('a.py').
+            paths += [quoted for _, quoted in _QUOTED.findall(inside)]
     else:
         return None
     if listed in ([], "[]"):

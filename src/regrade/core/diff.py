@@ -144,7 +144,8 @@ def _outlines(text: str) -> list[_Outline]:
             continue
         in_header = last and not last.hunk_starts and last.opened_by not in ("binary", "only")
         if not (in_header and kind in ("new", "moved", "binary")):
-            if kind == "moved":
+            # Without the line before it, this may be a sentence of a commit's message.
+            if kind == "moved" and not mark.string.endswith("%", 0, mark.start()):
                 continue
             outlines.append(_Outline(mark.start(), kind))
         if kind == "new" and outlines[-1].opened_by in ("new", "command"):

@@ -15,6 +15,7 @@ _GENERATION = re.compile(
     r"[-_ a-z]*\d+\.\d+(?![\d.])"
 )
 """A number in two parts names a line of models if a word follows it, or in these families."""
+_TAG = re.compile(r":[a-z]+$")
 _PACKAGING = re.compile(r"(:latest|\.gguf)$")
 
 
@@ -52,6 +53,8 @@ def accepts_model(asked: str, served: str) -> bool:
     """Return False if a version was asked for, and the model that answered is another one."""
     if _is_pinned(asked):
         return is_same_version(asked, served)
+    if _is_pinned(plain := _TAG.sub("", asked)) and is_jev(plain):
+        return is_same_version(plain, served)
     # A tag or a file may stand for other weights, but not for those of another number.
     ours, theirs = (_FIRST_NUMBER.match(_without_owner(name)) for name in (asked, served))
     if not (ours and theirs) or ours["family"] != theirs["family"]:
@@ -67,8 +70,9 @@ def is_same_model(asked: str, served: str) -> bool:
     if _is_pinned(asked) and is_same_version(asked, served):
         return True
     ours, theirs = (_without_owner(_PACKAGING.sub("", name)) for name in (asked, served))
-    is_alias = ours.endswith("-latest")
-    return is_alias or bool(re.fullmatch(rf"{re.escape(ours)}([-@:_]v?\d[\d.-]*)?", theirs))
+    if ours.endswith("-latest"):  # `gemini-flash-latest` may be served as `gemini-2.5-flash`.
+        return {*ours.split("-")} - {"latest"} <= {*re.split("[-@:_]", theirs)}
+    return bool(re.fullmatch(rf"{re.escape(ours)}([-@:_]v?\d[\d.-]*)?", theirs))
 
 
 def is_same_version(pinned: str, served: str) -> bool:

@@ -117,6 +117,9 @@ def _time_in_doubt(entry: CaseLabels, entries: list[CaseLabels], log: AuditLog) 
     if is_pass:
         time = entry.time.isoformat(timespec="milliseconds")
         return time if time == own[-1].time else None
+    day = entry.time.date().isoformat()
+    if entry.time.time() == datetime.min.time() and (own[-1].time or "").startswith(day):
+        return own[-1].time  # The fail has only a date, which is that of the pass.
     return own[-1].unread_time if order_at(entry.time) < own[-1].order else None
 
 

@@ -270,3 +270,11 @@ def test_generated_ids_are_pointed_out(runs):
     rows = [{"state": row["state"]} for row in numbered(30)]
     found = regrade.drift(night(runs, "a", rows, 0.95), night(runs, "b", rows, 0.95))
     assert "`[fields] id`" in found.runs[1].notes[0]
+
+
+def test_a_large_fall_in_a_few_groups_is_no_quiet_night(runs):
+    def night(name, failing):
+        rows = numbered(400, group=lambda n: n % 5, state=lambda n: {"n": n, "night": name})
+        return runs.run(name, rows, lambda n, _: 0.89 if n < failing else 0.9)
+
+    assert regrade.drift(night("a", 20), night("b", 100)).exit_status == 3

@@ -126,9 +126,9 @@ def _is_unsettled(measure: Measure, point: DriftPoint, move: Move, cases: int) -
 
     Some of the many measures of small slices move far by chance, so there it takes more.
     """
-    size, large = round(move.largest, DIGITS), _LARGE
-    if measure not in _ALWAYS_PAIRED:
-        large = max(_LARGE, _NOISE_OF_ONE_CASE / sqrt(cases))
+    size, noise = round(move.largest, DIGITS), _NOISE_OF_ONE_CASE / sqrt(cases)
+    # Many cases in a few groups can move far and still have no small p-value.
+    large = min(_LARGE, max(_NOTABLE, noise)) if measure in _ALWAYS_PAIRED else max(_LARGE, noise)
     p_values = point.p_value, point.paired.p_value if point.paired else None
     is_likely = any(p is not None and p < _LIKELY for p in p_values)
     return size >= large or (size >= _NOTABLE and is_likely)
