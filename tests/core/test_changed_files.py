@@ -507,3 +507,10 @@ def test_a_rename_that_has_lost_its_first_line_is_still_a_change():
     plain = f"--- a/a.py\n+++ b/a.py\n{HUNK}"
     assert "secrets/k" in read_diff(rename + plain).paths
     assert "secrets/k" in read_diff(plain + rename).paths
+
+
+def test_an_unread_file_goes_by_its_new_name_under_any_prefix():
+    moved = "rename from a.png\nrename to a.exe\nindex 1..2 100644\n"
+    binary = f"diff --git old/a.png new/a.exe\n{moved}Binary files old/a.png and new/a.exe differ\n"
+    other = f"diff --git old/t new/t\n--- old/t\n+++ new/t\n{HUNK}"
+    assert read_diff(binary + other).unread == ("new/a.exe",)

@@ -136,3 +136,10 @@ def test_a_field_that_a_check_was_allowed_to_lack_stays_optional(grade, tmp_path
     run = grade(cases(1), strict | {"fields": {"optional": ["status"]}})
     with pytest.raises(regrade.RegradeError, match=r"\[fields\] differs"):
         regrade.rescore(run, strict, out=tmp_path / "new")
+
+
+def test_a_question_that_becomes_a_requirement_is_not_decided_by_its_best_part(grade, tmp_path):
+    question = {"type": "noul", "instructions": "Met.", "combine": "any"}
+    run = grade([{"state": "Some words.\n\n" * 40_000}], {"questions": {"met": question}})
+    again = regrade.rescore(run, {"questions": {"criterion_1": question}}, out=tmp_path / "new")
+    assert [each.verdict for each in (*run, *again.run)] == ["pass", "ungraded"]

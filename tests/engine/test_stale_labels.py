@@ -34,6 +34,17 @@ def settled(run):
         return {result.case: result.settled for result in reopened.worst_results()}
 
 
+@pytest.mark.parametrize("later", [{}, {"paths": ["k.pem"]}])
+def test_a_pass_entered_in_a_frame_releases_only_the_causes_that_it_shows(judge, tmp_path, later):
+    judge.answer = {"ok": 0.7}
+    tables = asking("ok", policy={"sensitive_paths": ["*.pem"]})
+    rows = [row | {"paths": []} for row in numbered("x", "y")]
+    frame = graded(tmp_path, "a", tables, rows).to_pandas().assign(label="pass")
+    run = graded(tmp_path, "a", tables, [rows[0], rows[1] | later])
+    regrade.label(run, frame)
+    assert settled(run) == {"0": "pass", "1": "review" if later else "pass"}
+
+
 def test_a_released_gap_does_not_release_a_low_composite(judge, tmp_path):
     weighted = asking("correct", "tone", policy={"weights": {"correct": 0.9, "tone": 0.1}})
     judge.answer = {"tone": ABSENT, "correct": 0.99}

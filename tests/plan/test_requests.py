@@ -278,3 +278,12 @@ def test_only_a_blank_optional_field_skips_its_gate(grade, judge, name, value, v
         [{"reply": "It went through.", "more": value}], {"state": state, "questions": questions}
     )
     assert result.verdict == verdict
+
+
+@pytest.mark.parametrize(("long", "verdict"), [("rubric", "ungraded"), ("response", "pass")])
+def test_only_the_work_is_split_for_a_requirement(grade, long, verdict):
+    state = {"rubric": "Be kind.", "response": "Thank you."} | {long: "Some words.\n\n" * 40_000}
+    questions = {"met": {"type": "noul", "instructions": "Met.", "combine": "requirement"}}
+    assert [each.verdict for each in grade([{"state": state}], {"questions": questions})] == [
+        verdict
+    ]

@@ -71,7 +71,8 @@ def split_diff(diff: str) -> tuple[str, list[FileDiff]]:
         edges = [outline.start, *outline.hunk_starts, end]
         header, *hunks = [diff[start:stop] for start, stop in pairwise(edges)]
         is_named = outline.opened_by != "only" and (outline.is_moved or outline.names_agree)
-        files.append(FileDiff(tuple(dict.fromkeys(outline.paths)), header, tuple(hunks), is_named))
+        paths = [path for path in outline.paths if path != outline.paths[-1]] + outline.paths[-1:]
+        files.append(FileDiff(tuple(dict.fromkeys(paths)), header, tuple(hunks), is_named))
     return diff[: outlines[0].start], files
 
 

@@ -54,7 +54,7 @@ def values_of(measurement: Measurement, rules: Rules) -> dict[str, float]:
         answers = {
             name: deciding_answer(name, found, measurement, rules).answer
             for name, found in answers_by_question(measurement).items()
-            if measurement.questions[name].combine != "requirement" or _all_parts_checked(found)
+            if not measurement.questions.is_a_requirement(name) or _all_parts_checked(found)
         }
     values = {}
     for name, scale in rules.scales.items():

@@ -16,6 +16,7 @@ _GENERATION = re.compile(
 )
 """A number in two parts names a line of models if a word follows it, or in these families."""
 _TAG = re.compile(r":[a-z]+$")
+_GATEWAY_SUFFIX = re.compile(r"(?:[-_]\d{4}-?\d\d-?\d\d|-v\d+)?(?:[@:][\w-]+|\+b\w*)?$")
 _PACKAGING = re.compile(r"(:latest|\.gguf)$")
 
 
@@ -86,7 +87,7 @@ def is_same_version(pinned: str, served: str) -> bool:
         return served.startswith(pinned)
     wanted = [int(digits) for digits in ours["number"].split(".")]
     given = [int(digits) for digits in theirs["number"].split(".")] + [0] * len(wanted)
-    undated = re.sub(r"(?:[-_]\d{4}-?\d\d-?\d\d|-v\d+)?(?:[@:+].*)?$", "", theirs["rest"], count=1)
+    undated = _GATEWAY_SUFFIX.sub("", theirs["rest"], count=1)
     return (
         ours["family"] == theirs["family"]
         and given[: len(wanted)] == wanted

@@ -24,6 +24,7 @@ from regrade.suite.conditions import condition
 from regrade.suite.expressions import ExpressionError
 from regrade.suite.schema import Suite
 
+_ROLES_OF_WORK = (Role.OUTPUT, Role.OUTPUT_OR_REFERENCE, Role.TRACE)
 _FILL = 0.8
 """Parts are cut to this share of the limit, since their size is only an estimate."""
 
@@ -168,12 +169,14 @@ def _cuts_its_task(question: Question, state: Any, pieces: list[Piece]) -> bool:
     """True if the cut divides what a requirement's work is judged against, such as the task.
 
     The best part decides a requirement, so meeting one piece of the task would be enough. Only the
-    first field of its evidence, which is the work, may be cut. With no such list, any field
-    but an input may be.
+    first field of its evidence, which is the work, may be cut. With no such list, only a
+    field that is named as an output may be, or else the only one that is not an input.
     """
     fields = list(question.evidence[1:])
     if not question.evidence and isinstance(state, dict) and len(state) > 1:
-        fields = [name for name in state if role_of(name) is Role.INPUT]
+        others = [name for name in state if role_of(name) is not Role.INPUT]
+        work = others if len(others) == 1 else [n for n in others if role_of(n) in _ROLES_OF_WORK]
+        fields = [name for name in state if name not in work]
     return any(piece.value.get(field) != state.get(field) for field in fields for piece in pieces)
 
 

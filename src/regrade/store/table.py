@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -11,8 +11,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from regrade.core.cause import CauseCode
 from regrade.core.trials import trial_of
 from regrade.core.verdict import Verdict
+from regrade.decide.releases import causes_id
 from regrade.store.column_builder import LABEL_CODES, NO_LABEL
 from regrade.store.column_scan import scan
 from regrade.store.column_types import Ints, KeyColumn, ListColumn, Mask
@@ -20,6 +22,12 @@ from regrade.store.columns import Columns, columns_of
 from regrade.store.run import Run, log_of
 
 _Kind = type[str] | type[bool]
+_ABOUT_VALUES = frozenset(
+    {
+        *(CauseCode.GATE_FAILED, CauseCode.GATE_LOW, CauseCode.VETO, CauseCode.LOW_CONFIDENCE),
+        *(CauseCode.COMPOSITE_FAILED, CauseCode.COMPOSITE_LOW, CauseCode.WEIGHTED_LOW),
+    }
+)
 _MAX_NAMES = 100
 """The most tags, and the most checks, that get a column. Cases may each have names of their own."""
 _MAX_ROWS_AT_ONCE = 200_000
@@ -96,8 +104,11 @@ def table_pieces(run: Run, layout: TableLayout) -> Iterator[Table]:
     if _fits_at_once(run):
         yield _table(run, columns_of(run), layout)
         return
-    results = iter(run)
+    log = log_of(run)
+    results, offsets = iter(run), log.index.results()
     while columns := Columns.from_results(islice(results, _ROWS_IN_A_PIECE), run.suite):
+        own = np.fromiter(islice(offsets, len(columns)), np.int64)
+        columns = replace(columns, log=log, offset=own)
         yield _table(run, columns, layout)
 
 
@@ -134,6 +145,7 @@ def _table(run: Run, columns: Columns, layout: TableLayout) -> Table:
         "group": _text(columns.stated_group),
         "position": columns.position,
         "state_sha256": _hashes(columns.state_sha256),
+        "causes_id": _causes_ids(columns),
         "run": constant(str, str(run.folder).encode(errors="backslashreplace").decode()),
         "run_finished": constant(bool, run.finished),
         "advisory": constant(bool, run.start.advisory),
@@ -151,6 +163,19 @@ def _text(column: KeyColumn[Any]) -> CodedColumn:
 def _hashes(hashes: NDArray[np.bytes_]) -> CodedColumn:
     texts = [each.decode() or None for each in hashes.tolist()]
     return CodedColumn(str, texts, np.arange(len(texts)))
+
+
+def _causes_ids(columns: Columns) -> CodedColumn:
+    """Return what ties a label to the causes that its row showed. It reads few of the results."""
+    causes, places = columns.causes, columns.causes.starts.tolist()
+    # The columns lack a cause's subject, such as a path, so such a row is a form of its own.
+    has_subject = causes.any(causes.where(lambda cause: cause[0] not in _ABOUT_VALUES))
+    kinds = np.where(has_subject, -1 - np.arange(len(columns)), columns.questions_sha256.codes)
+    codes, ends = causes.codes.tolist(), [*places[1:], len(causes.codes)]
+    rows = zip(kinds.tolist(), places, ends, strict=False)
+    forms = KeyColumn.of([(kind, *codes[start:end]) for kind, start, end in rows])
+    first_rows = np.unique(forms.codes, return_index=True)[1]
+    return CodedColumn(str, [causes_id(columns.result(row)) for row in first_rows], forms.codes)
 
 
 def _checks(columns: Columns) -> ListColumn[tuple[str, bool]]:

@@ -181,3 +181,17 @@ def test_the_command_prints_one_ranked_table_in_every_form(runs, capfd, monkeypa
     table = call("--markdown").partition("| --- |\n")[2].splitlines()[:4]
     assert [line.split()[1] for line in table] == ["improved", "current", "same", "broken"]
     assert json.loads(call("--json")) == regrade.compare(folder, by="system").to_dict()
+
+
+def test_a_question_that_stops_being_asked_makes_nothing_better(runs):
+    tables = suite()
+    tables["questions"] = tables["questions"] | {
+        "safe": {"type": "noul", "instructions": "Safe.", "when": "kind == 'sql'"}
+    }
+    base, rows = numbered(60, kind="sql"), numbered(60, kind=None)
+    rows[0] = base[0] | {"state": {"n": 0, "night": "next"}}
+    first, second = (
+        runs.run(name, each, lambda _, asked: 0.1 if asked == "safe" else 0.95, tables)
+        for name, each in (("a", base), ("b", rows))
+    )
+    assert regrade.compare(first, second).conclusion == "regression"

@@ -15,7 +15,7 @@ from regrade.analysis.comparison.runs import changed_layers
 from regrade.core.question import Questions
 from regrade.decide.redecide import own_questions
 from regrade.store.column_types import Ints, Mask
-from regrade.store.columns import Columns
+from regrade.store.columns import PASS, Columns
 from regrade.store.run import Run
 from regrade.suite.schema import POLICY_LAYERS
 
@@ -51,7 +51,7 @@ def edited_cases(pairs: Pairs) -> Mask:
 
 
 def edited_graders(pairs: Pairs) -> Mask:
-    """True where a case has other questions of its own, or has lost a check.
+    """True where a case has other questions of its own, or has lost a check or a question.
 
     A new check is left to count as output, since it can only make a verdict worse.
     """
@@ -60,7 +60,10 @@ def edited_graders(pairs: Pairs) -> Mask:
         for side in (pairs.old, pairs.new)
     )
     lost_check = pairs.graded & (shared_keys(old, new) < old.sizes)
-    return lost_check | _own_questions_differ(pairs, pairs.graded)
+    # With the same evidence, only a change in what a `when` reads can make a question not apply.
+    is_skipped = pairs.graded & pairs.same_state & (pairs.new.gaps.sizes > pairs.old.gaps.sizes)
+    is_skipped &= pairs.new.verdict == PASS
+    return lost_check | is_skipped | _own_questions_differ(pairs, pairs.graded)
 
 
 def _own_questions_differ(pairs: Pairs, rows: Mask) -> Mask:

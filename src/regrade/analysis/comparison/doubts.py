@@ -140,8 +140,9 @@ def _how_to_know(tasks: Tasks) -> Iterator[str]:
 
 def about_own_graders(base: Side, other_grader: Mask) -> str:
     return (
-        f"The own questions differ, or a check is gone, in {_listed(base, other_grader)}. That is"
-        " another grader. Give both sides the same questions and checks, and grade them again."
+        "The own questions differ, a question no longer applies, or a check is gone, in"
+        f" {_listed(base, other_grader)}. That is another grader."
+        " Give both sides the same questions and checks, and grade them again."
     )
 
 
