@@ -123,3 +123,15 @@ def test_a_problem_with_no_name_is_kept_beside_a_failure_and_tied_to_its_report(
     (name, other), (same_name, later) = details(1), details(2)
     assert name == same_name == "flaky"
     assert other != later
+
+
+@pytest.mark.parametrize(
+    "xml",
+    [
+        f"<testsuites>{PASSED}<!-- tests 0 --><!-- pass 0 --><!-- fail 0 --></testsuites>",
+        suite(PASSED, 'tests="1" skipped="1"'),
+    ],
+)
+def test_a_report_whose_totals_say_that_no_test_ran_fails(check, xml):
+    assert check(unit=xml).details == {"unit": ["no test ran"]}
+    assert check(unit=f"<testsuites>{PASSED}<!-- pass 1 --></testsuites>").checks == {"unit": True}

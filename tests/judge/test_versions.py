@@ -61,6 +61,7 @@ def test_jev_is_known_under_a_gateways_name_and_its_imitators_are_not():
         ("typesafe/jev-1.14:nitro", "typesafe/jev-1.14-20261014", "typesafe/jev-1.16-20261101"),
         ("jev:1.14.0", "jev-1.14", "jev:1.16.0"),
         ("tev-1.2.gguf", "/models/tev-1.2.gguf", "tev-1.3.gguf"),
+        ("jev-1-14", "jev-1.14.0", "jev-1-16"),
         ("judge-v2", "judge-v2.1", "judge-v20"),
     ],
 )

@@ -287,3 +287,17 @@ def test_only_the_work_is_split_for_a_requirement(grade, long, verdict):
     assert [each.verdict for each in grade([{"state": state}], {"questions": questions})] == [
         verdict
     ]
+
+
+@pytest.mark.parametrize(
+    "state_of",
+    [
+        lambda task: {"sample": {"request": task, "response": "Done."}},
+        lambda task: {"text": task, "summary": "Done."},
+    ],
+    ids=["nested", "text"],
+)
+def test_a_task_under_another_name_is_not_split_for_a_requirement(grade, state_of):
+    questions = {"met": {"type": "noul", "instructions": "Met.", "combine": "requirement"}}
+    [result] = grade([{"state": state_of("Do this.\n\n" * 60_000)}], {"questions": questions})
+    assert result.verdict == "ungraded"

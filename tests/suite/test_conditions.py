@@ -220,6 +220,7 @@ def test_only_a_true_value_passes_however_the_check_is_written(text):
         ("!touches(diff, ['docs/'])", {"diff": [DIFF, "@@ -1 +1 @@\n-a\n+b\n"]}, False),
         ("!touches(diff, ['docs/'])", {"diff": [DIFF, None]}, UNCLEAR),
         ("!touches(diff, ['db/'])", {"diff": DIFF}, False),
+        ("!touches(diff, ['*.{sql,db}'])", {"diff": DIFF}, UNCLEAR),
         ("!touches(diff, ['docs/'])", {"diff": DIFF}, True),
         ("!touches(diff, ['db/'])", {"diff": "@@ -1 +1 @@\n-a\n+b\n"}, False),
     ],

@@ -3,6 +3,7 @@
 import pytest
 
 from regrade import RegradeError
+from regrade.suite.schema import Suite
 
 SOUND = """
 [questions.grounding]
@@ -87,3 +88,23 @@ def test_a_condition_that_cannot_be_told_never_skips_a_gate(grade, when):
     [result] = grade([CASE], {"questions": {"a": noul, "b": noul | {"when": when}}})
     assert result.verdict == "ungraded"
     assert when in result.reasons[0]
+
+
+def guarding(path):
+    questions = {"a": {"type": "noul", "instructions": "It holds."}}
+    return {"questions": questions, "policy": {"sensitive_paths": [path]}}
+
+
+@pytest.mark.parametrize(
+    "path", ["*.{pem,key}", "auth/, db/", "auth;db", "auth|db", "^src/", r".*\.pem", r"src\auth"]
+)
+def test_a_path_in_another_syntax_is_refused_but_a_stored_suite_with_one_opens(grade, path):
+    with pytest.raises(RegradeError, match=r"not written as in \.gitignore"):
+        grade([CASE], guarding(path))
+    assert Suite.model_validate(guarding(path)).policy.sensitive_paths == [path]
+
+
+@pytest.mark.parametrize("path", [r"a\,b", "{{project}}/", "My Files/", "$route/", r"\[id\]/"])
+def test_a_path_may_have_the_punctuation_of_real_names(grade, path):
+    [result] = grade([CASE | {"paths": ["docs/a.md"]}], guarding(path))
+    assert result.verdict == "pass"

@@ -277,3 +277,11 @@ def test_a_demand_outside_the_criteria_is_a_gate(judge, tmp_path):
     rows = [change("a.py", "tests/test_a.py", **spec) for spec in specs]
     run = regrade.run(CODE, rows, out=tmp_path / "run")
     assert [result.verdict for result in run] == ["pass", "pass", "fail"]
+
+
+@pytest.mark.parametrize("name", ["model_output", "prediction", "generated_answer"])
+def test_an_answer_beside_a_models_output_of_any_name_is_not_graded_for_it(judge, tmp_path, name):
+    rows = [{"question": "2 + 2?", "answer": "4"}, {"question": "2 + 2?", "answer": "4", name: "5"}]
+    alone, beside = regrade.run(RESPONSE, rows, out=tmp_path / "run")
+    assert alone.verdict != "ungraded"
+    assert f'also has "{name}"' in beside.reasons[0]

@@ -23,7 +23,7 @@ _RERUNS = ("flakyfailure", "flakyerror")  # Maven's marks for a test that failed
 _NOTES = ("system-out", "system-err", "properties", "property", "attachments")
 _NOTES_OF_A_TEST = (*_NOTES, *_RERUNS)
 _FAILURE_COUNTS = ("failures", "errors", "failed", "failure", "error", "aborted")
-_COUNT_IN_A_COMMENT = re.compile(rf"\s*(fail|cancell?ed|{'|'.join(_FAILURE_COUNTS)}) (\d+)\s*")
+_COUNT_IN_A_COMMENT = re.compile(rf"\s*(pass|fail|cancell?ed|{'|'.join(_FAILURE_COUNTS)}) (\d+)\s*")
 
 
 class ReportChecks(NamedTuple):
@@ -90,13 +90,15 @@ def _read(path: Path) -> _TestReport:
                 name += f" ({seen[name]})" if seen[name] > 1 else ""
             if problem := _problem_of(test, name):
                 problems.append(problem)
-            elif not _is_skipped(test) and not _is_skipped(suite):
+            elif not (_is_skipped(test) or _is_skipped(suite) or _counts_no_run(suite)):
                 passed += 1
         unnamed += _problems_outside_tests(suite)
     # A failure that only a total shows is another problem, which a release of the rest leaves.
     unnamed += _counted_problems(root)
     if (unlisted := _unlisted_tests(root)) > 0:
         unnamed.append(f"it counts {unlisted:,} more tests than it lists")
+    if tree.totals.pop("pass", None) == 0:  # Node writes a `describe` with no tests as a test.
+        passed = 0
     if sum(tree.totals.values()) > len(problems) + len(unnamed):
         unnamed += [f'its totals say "{word} {n}"' for word, n in tree.totals.items() if n]
     if unnamed:  # Nothing else tells these from a later report's, which a release must not cover.
@@ -210,6 +212,10 @@ def _failures_shown(test: Element) -> int:
 def _is_skipped(element: Element) -> bool:
     has_mark = any(_tag(child) in _SKIP_MARKS for child in element)
     return has_mark or any(status in _SKIPPED for status in _statuses(element))
+
+
+def _counts_no_run(suite: Element) -> bool:
+    return "tests" in suite.attrib and _count(suite, "tests") == _count(suite, "skipped")
 
 
 def _bad_status(element: Element) -> str | None:

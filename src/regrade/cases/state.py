@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from regrade.cases.roles import names_a_model
 from regrade.core.emptiness import is_blank
 from regrade.core.evidence import is_empty, names_a_reply
 from regrade.suite.expressions import ExpressionError, Route, at_route, expression, routes_of
@@ -61,9 +62,14 @@ def _refuse_a_reference(
     name: str, used: Route, routes: tuple[Route, ...], row: dict[str, Any]
 ) -> None:
     """Raise ExpressionError if the row has another alternative, which may be the real output."""
+    holder = at_route(row, used[:-1])
+    # The suite may not list the name under which this row has the model's output.
+    beside = (
+        [(*used[:-1], key) for key in holder if names_a_model(key)] if type(holder) is dict else []
+    )
     others = {
         route: value
-        for route in routes
+        for route in (*routes, *beside)
         if route[-1] not in _OUTPUT_OR_REFERENCE
         and (value := at_route(row, route, _ABSENT)) is not _ABSENT
     }

@@ -18,6 +18,15 @@ _SIDE_PREFIX = re.compile(r"[abciow12]/")
 _FOLDER_OF_A_COPY = re.compile(r"(?:^|/)(?:old|new|orig|before|after|trunk|branches)/")
 _NOTE_AFTER_A_NAME = re.compile(r"\s\s|\t| \(")  # A date, or "(working copy)".
 _WILDCARD = re.compile(r"[*?\[]")
+_LIST_OR_REGEX = re.compile(r"(?<!\\)[,;|]|^\^|(?<!\\)\$$|\\[\w.]")
+
+
+def is_in_another_syntax(glob: str) -> bool:
+    """Return true for the likes of `*.{pem,key}`, `a, b`, `^src/` and `src\\auth`.
+
+    In .gitignore these name only files with that very punctuation, so they would guard nothing.
+    """
+    return bool(_LIST_OR_REGEX.search(glob))
 
 
 @lru_cache(maxsize=16_384)

@@ -3,7 +3,7 @@
 import re
 
 _NAME = re.compile(r"(?P<family>.*?)[-_ ]?v?(?P<number>\d+(?:\.\d+)+)(?P<rest>.*)")
-_FIRST_NUMBER = re.compile(r"(?P<family>\D+?)[-_ :]?v?(?P<number>\d+(?:\.\d+)*)")
+_FIRST_NUMBER = re.compile(r"(?P<family>\D+?)[-_ :]?v?(?P<number>\d+(?:\.\d+|-\d+\b)*)")
 _DATE_OR_HASH = re.compile(r"\d{8}|\d{4}-\d\d-\d\d|@(sha256:)?[0-9a-f]{7}")
 _VERSION_NUMBER = re.compile(r"(^|[-_ @])v?\d+(\.\d+)+(?!\.?\d|[bmk]\b|[bmk]_)")
 """Set apart from the name, unlike the generation in `llama3.2`, and not a size such as `0.8b`."""
@@ -60,7 +60,8 @@ def accepts_model(asked: str, served: str) -> bool:
     ours, theirs = (_FIRST_NUMBER.match(_without_owner(name)) for name in (asked, served))
     if not (ours and theirs) or ours["family"] != theirs["family"]:
         return True
-    return f"{theirs['number']}.0.0.".startswith(f"{ours['number']}.")
+    wanted, given = (name["number"].replace("-", ".") for name in (ours, theirs))
+    return f"{given}.0.0.".startswith(f"{wanted}.")
 
 
 def is_same_model(asked: str, served: str) -> bool:

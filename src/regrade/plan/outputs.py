@@ -8,7 +8,7 @@ from regrade.cases.roles import Role, is_an_answer_key, role_of, snake_case
 from regrade.core.evidence import is_empty, is_empty_field, names_a_reply
 
 _REPLIES = frozenset({"response", "output", "completion", "reply"})
-_MAY_BE_AN_INPUT = frozenset({"text", "content", "claim"})
+MAY_BE_AN_INPUT = frozenset({"text", "content", "claim"})
 _NOT_BY_THE_MODEL = re.compile(r"(?:tool|function|previous|prior|user|example|test|build)_.*")
 _MAY_BE_EMPTY = frozenset({"tool_calls", "tools_called", "observations", "spans", "steps"})
 _ONE_OF_SEVERAL = re.compile(r"_[ab\d]$")
@@ -39,7 +39,7 @@ def _output_names(keys: tuple[str, ...]) -> list[str]:
 
 def _is_an_output(name: str) -> bool:
     word, role = snake_case(name), role_of(name)
-    if word in _MAY_BE_AN_INPUT or _NOT_BY_THE_MODEL.fullmatch(word) or is_an_answer_key(name):
+    if word in MAY_BE_AN_INPUT or _NOT_BY_THE_MODEL.fullmatch(word) or is_an_answer_key(name):
         return False
     return role is Role.OUTPUT or (role is None and names_a_reply(name))
 

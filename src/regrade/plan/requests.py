@@ -1,7 +1,7 @@
 """Which requests a case needs: one if it fits, else by evidence, else in parts."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -17,7 +17,7 @@ from regrade.core.globs import matches
 from regrade.core.question import Question, Questions, requirement_of
 from regrade.core.reasons import MAX_REQUESTS_PER_CASE
 from regrade.core.request import Request
-from regrade.plan.outputs import empty_outputs
+from regrade.plan.outputs import MAY_BE_AN_INPUT, empty_outputs
 from regrade.plan.pieces import Piece, cut
 from regrade.plan.tokens import JEV_SIZE, RequestSize, excess, request_tokens
 from regrade.suite.conditions import condition
@@ -172,12 +172,33 @@ def _cuts_its_task(question: Question, state: Any, pieces: list[Piece]) -> bool:
     first field of its evidence, which is the work, may be cut. With no such list, only a
     field that is named as an output may be, or else the only one that is not an input.
     """
-    fields = list(question.evidence[1:])
-    if not question.evidence and isinstance(state, dict) and len(state) > 1:
-        others = [name for name in state if role_of(name) is not Role.INPUT]
-        work = others if len(others) == 1 else [n for n in others if role_of(n) in _ROLES_OF_WORK]
-        fields = [name for name in state if name not in work]
-    return any(piece.value.get(field) != state.get(field) for field in fields for piece in pieces)
+    return any(_cuts_more_than_work(state, piece.value, question.evidence) for piece in pieces)
+
+
+def _cuts_more_than_work(whole: Any, part: Any, evidence: Sequence[str] = ()) -> bool:
+    if not (isinstance(whole, dict) and isinstance(part, dict)):
+        return False
+    work = evidence[:1] or _work_in(list(whole))
+    return any(
+        _cuts_inside(whole.get(name), part.get(name))
+        if name in work
+        else part.get(name) != whole.get(name)
+        for name in evidence or whole
+    )
+
+
+def _cuts_inside(work: Any, part: Any) -> bool:
+    """A record may hold both the task and the work, as {"request": ..., "response": ...} does."""
+    has_a_task = isinstance(work, dict) and any(role_of(key) is Role.INPUT for key in work)
+    return has_a_task and _cuts_more_than_work(work, part)
+
+
+def _work_in(names: list[str]) -> list[str]:
+    others = [name for name in names if role_of(name) is not Role.INPUT]
+    if len(names) == 1 or len(others) == 1:
+        return others or names
+    outputs = [name for name in others if role_of(name) in _ROLES_OF_WORK]
+    return [name for name in outputs if name not in MAY_BE_AN_INPUT] or outputs
 
 
 def overflow(planned: PlannedRequest) -> float:

@@ -13,7 +13,7 @@ from jmespath.visitor import TreeInterpreter
 from regrade.core.changed_files import changed_files
 from regrade.core.diff_files import read_diff
 from regrade.core.errors import suggestion
-from regrade.core.globs import matches
+from regrade.core.globs import is_in_another_syntax, matches
 from regrade.core.json_text import json_inside
 
 Node = dict[str, Any]
@@ -41,6 +41,8 @@ class SuiteFunctions(Functions):
         texts, patterns = [diffs] if isinstance(diffs, str) else diffs, tuple(globs)
         if not ({*map(type, texts)} <= {str, dict} and {*map(type, globs)} <= {str}):
             raise JMESPathTypeError("touches", None, "list that holds more than text", ["string"])
+        if wrong := next(filter(is_in_another_syntax, patterns), None):
+            raise JMESPathTypeError("touches", wrong, "list or regex", ["path as in .gitignore"])
         changes = [read_diff(text) for text in texts if type(text) is str and text.strip()]
         if records := [item for item in texts if type(item) is dict]:
             changes.append(changed_files({"diff": records}, None))

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from regrade.core.errors import RegradeError
 from regrade.suite.schema import Suite
-from regrade.suite.table import mistakes
+from regrade.suite.table import ABOUT_TO_GRADE, mistakes
 
 MAX_SUITE_BYTES = 16 * 2**20
 
@@ -63,6 +63,6 @@ def suite_text(path: Path) -> str:
 
 def _validated(tables: dict[str, Any], place: str) -> Suite:
     try:
-        return Suite.model_validate(tables)
+        return Suite.model_validate(tables, context=ABOUT_TO_GRADE)
     except ValidationError as error:
         raise RegradeError("\n".join(f"{place}: {line}" for line in mistakes(error))) from error

@@ -11,12 +11,13 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    ValidationInfo,
     model_validator,
 )
 from pydantic.fields import FieldInfo
 
 from regrade.core.errors import suggestion
-from regrade.core.globs import matches
+from regrade.core.globs import is_in_another_syntax, matches
 from regrade.suite.expressions import expression
 
 _KEYS_HEADING = "\n\nKeys:\n"
@@ -34,8 +35,17 @@ Names = Annotated[
 """A list of strings, or one by itself."""
 
 
-def _can_match(globs: list[str]) -> list[str]:
+ABOUT_TO_GRADE = object()
+"""The validation context of a suite that a user gives. One in an audit log must always open."""
+
+
+def _can_match(globs: list[str], info: ValidationInfo) -> list[str]:
     for glob in globs:
+        if info.context is ABOUT_TO_GRADE and is_in_another_syntax(glob):
+            raise ValueError(
+                f'"{glob}" is not written as in .gitignore, which has no lists, braces or regular '
+                'expressions. Give each path apart, with forward slashes: ["src/auth/", "*.sql"]'
+            )
         try:
             matches("", (glob,))
             sound = glob.strip() and not glob.startswith(("#", "./", "../"))
