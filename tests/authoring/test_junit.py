@@ -135,3 +135,20 @@ def test_a_problem_with_no_name_is_kept_beside_a_failure_and_tied_to_its_report(
 def test_a_report_whose_totals_say_that_no_test_ran_fails(check, xml):
     assert check(unit=xml).details == {"unit": ["no test ran"]}
     assert check(unit=f"<testsuites>{PASSED}<!-- pass 1 --></testsuites>").checks == {"unit": True}
+
+
+@pytest.mark.parametrize(("word", "holds"), [("False", False), ("true", True)])
+def test_a_test_that_says_it_had_no_success_fails(check, word, holds):
+    assert check(report=suite(f'<testcase name="a" success="{word}"/>'))[0] == {"report": holds}
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        suite(PASSED, 'tests="1" disabled="1"'),
+        suite(PASSED, 'tests="1" skips="1"'),
+        suite('<testcase name="a" ignored="true"/>'),
+    ],
+)
+def test_a_test_that_is_skipped_in_other_words_did_not_run(check, report):
+    assert check(report=report)[1] == {"report": ["no test ran"]}

@@ -147,11 +147,17 @@ def test_tabs_without_quoting_keep_their_quotes(read):
     assert read("a.tsv", 'a\tb\n"Go" he said\tx\n')[0].data == {"a": '"Go" he said', "b": "x"}
 
 
+def test_joined_tables_that_each_start_with_a_bom_are_one_table(read):
+    rows = read("a.csv", "\ufeffa,b\n1,2\n\ufeffa,b\n3,4\n")
+    assert [row.data for row in rows] == [{"a": "1", "b": "2"}, {"a": "3", "b": "4"}]
+
+
 REFUSED = {
     "open.csv": ('id,text\n1,"open\n2,b\n3,c\n', "open.csv:2: a quote opens"),
     "reopened.csv": ('id,text\n1,"open\n2,b\n3,"c"\n', "reopened.csv:2: a quote opens"),
     "stray.tsv": ('id\ttext\n1\t"open\n2\tb\n3\ta 5"\n', "stray.tsv:2: a quote opens"),
     "twice.csv": ("a,b,a \n1,2,3\n", '2 columns are named "a"'),
+    "swapped.csv": ("a,b\n1,2\nb,a\n3,4\n", "swapped.csv:3: this row is the header again"),
     "cut.gz": (gzip.compress(JSONL.encode())[:-12], "cut short"),
     "cut.json": ('[{"a": 1},', "not closed after item 1"),
     "broken.json": ('[{"a": 1},\n{"a" 2}]', "broken.json:2: not JSON"),

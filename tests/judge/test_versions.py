@@ -77,6 +77,12 @@ def test_a_gateways_longer_name_is_the_pinned_version_and_no_other(name):
     assert not accepts_model("jev-1.14.0", name.format("jev-1.14.0-mini"))
 
 
+@pytest.mark.parametrize("tag", ["q4_0", "Q8_0", "iq2_xs", "fp8", "int4"])
+def test_quantised_weights_are_not_the_pinned_model(tag):
+    assert not accepts_model("jev-1.14.0", f"jev-1.14.0:{tag}")
+    assert accepts_model(f"jev-1.14.0:{tag}", f"jev-1.14.0:{tag}")
+
+
 def test_an_alias_or_a_tag_does_not_stand_for_another_family():
     assert is_same_model("gemini-flash-latest", "gemini-2.5-flash")
     assert not is_same_model("mistral-large-latest", "mistral-small-2503")

@@ -96,7 +96,19 @@ def guarding(path):
 
 
 @pytest.mark.parametrize(
-    "path", ["*.{pem,key}", "auth/, db/", "auth;db", "auth|db", "^src/", r".*\.pem", r"src\auth"]
+    "path",
+    [
+        "*.{pem,key}",
+        "auth/, db/",
+        "auth;db",
+        "auth|db",
+        "^src/",
+        r".*\.pem",
+        r"src\auth",
+        " db/",
+        "db//",
+        "db/.",
+    ],
 )
 def test_a_path_in_another_syntax_is_refused_but_a_stored_suite_with_one_opens(grade, path):
     with pytest.raises(RegradeError, match=r"not written as in \.gitignore"):
@@ -108,3 +120,27 @@ def test_a_path_in_another_syntax_is_refused_but_a_stored_suite_with_one_opens(g
 def test_a_path_may_have_the_punctuation_of_real_names(grade, path):
     [result] = grade([CASE | {"paths": ["docs/a.md"]}], guarding(path))
     assert result.verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        "\ufeff.env",
+        "\xef\xbb\xbf.env",
+        "a.py,.env",
+        '["a.py",".env"]',
+        "a\0.env",
+        "\x1b[31m.env\x1b[m",
+    ],
+)
+def test_a_sensitive_path_is_found_in_a_badly_read_list(grade, item):
+    [result] = grade([CASE | {"paths": [item]}], guarding(".env"))
+    assert result.verdict == "review"
+
+
+def test_only_source_may_be_one_letter_from_a_later_alternative(grade):
+    context = {"from": "context || sources || retrieved_contexts", "optional": True}
+    suite = guarding("a") | {"policy": {}, "state": {"reply": "output", "context": context}}
+    with pytest.raises(RegradeError, match='Did you mean "retrieved_context"'):
+        grade([{"output": "A reply.", "retrieved_context": "A page."}], suite)
+    assert [r.verdict for r in grade([{"output": "A reply.", "source": "web"}], suite)] == ["pass"]

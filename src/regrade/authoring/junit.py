@@ -19,6 +19,7 @@ _SKIPPED = (
     *("todo", "excluded"),
 )
 _SKIP_MARKS = ("skipped", "ignored")
+_SKIP_COUNTS = ("skipped", "skips", "disabled", "ignored")
 _RERUNS = ("flakyfailure", "flakyerror")  # Maven's marks for a test that failed and then passed.
 _NOTES = ("system-out", "system-err", "properties", "property", "attachments")
 _NOTES_OF_A_TEST = (*_NOTES, *_RERUNS)
@@ -186,7 +187,7 @@ def _unlisted_tests(root: Element) -> int:
     listed = sum(_tag(child) == "testsuite" for child in inner)
     listed += sum(_tag(element) in ("testcase", *_RERUNS) for element in root.iter())
     skips_listed = sum(_tag(test) == "testcase" and _is_skipped(test) for test in root.iter())
-    skips = sum(_total(root, key) for key in ("skipped", "disabled", "ignored"))
+    skips = sum(_total(root, key) for key in _SKIP_COUNTS)
     return _total(root, "tests") - listed - max(0, skips - skips_listed)
 
 
@@ -211,11 +212,14 @@ def _failures_shown(test: Element) -> int:
 
 def _is_skipped(element: Element) -> bool:
     has_mark = any(_tag(child) in _SKIP_MARKS for child in element)
+    has_mark = has_mark or any(element.get(key, "").lower() == "true" for key in _SKIP_COUNTS)
     return has_mark or any(status in _SKIPPED for status in _statuses(element))
 
 
 def _counts_no_run(suite: Element) -> bool:
-    return "tests" in suite.attrib and _count(suite, "tests") == _count(suite, "skipped")
+    return "tests" in suite.attrib and any(
+        _count(suite, "tests") == _count(suite, key) for key in _SKIP_COUNTS
+    )
 
 
 def _bad_status(element: Element) -> str | None:
@@ -223,7 +227,8 @@ def _bad_status(element: Element) -> str | None:
 
 
 def _statuses(element: Element) -> list[str]:
-    words = (element.get(key, "") for key in ("status", "result", "outcome"))
+    words = [element.get(key, "") for key in ("status", "result", "outcome")]
+    words += ["failed" for key in ("success", "passed") if element.get(key, "").lower() == "false"]
     return ["".join(filter(str.isalnum, word)).lower() for word in words]
 
 

@@ -29,7 +29,7 @@ def cell_value(cell: Any) -> Any:
 
 
 def column_names(source: str, header: list[str]) -> list[str]:
-    names = [cell.strip() for cell in header]
+    names = [_as_a_name(cell) for cell in header]
     for name, times in Counter(names).items():
         if name and times > 1:
             raise RegradeError(
@@ -37,6 +37,23 @@ def column_names(source: str, header: list[str]) -> list[str]:
                 "The first row must give each column its own name."
             )
     return names
+
+
+def repeats_the_header(source: str, columns: list[str], cells: list[str]) -> bool:
+    """Return true for the header of a table that was joined on. Refuse one in another order."""
+    if _as_a_name(cells[0]) not in columns:  # For speed.
+        return False
+    names = [_as_a_name(cell) for cell in cells]
+    if names != columns and sorted(names) == sorted(columns):
+        raise RegradeError(
+            f"{source}: this row is the header again, with the columns in another order, so the"
+            " rows below it would be misread. Give the tables as separate files."
+        )
+    return names == columns
+
+
+def _as_a_name(cell: str) -> str:
+    return cell.removeprefix("\ufeff").strip()  # Each of the joined files may start with a BOM.
 
 
 def row_of_cells(source: str, columns: list[str], cells: list[str]) -> Row:

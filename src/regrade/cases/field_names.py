@@ -141,9 +141,8 @@ class FieldNames:
     def _could_be_meant(self, other: str, key: str, query: _Query, read: FieldRead) -> bool:
         if other in query.other_names or other in self._siblings.get(_identity(read), ()):
             return False
-        # The later names in `context || sources` are guesses, and `source` is a usual column.
-        is_a_guess = key not in read.routes[0]
-        return not (is_a_guess and other.removesuffix("s") == key.removesuffix("s"))
+        # The later name in `context || sources` is a guess, and `source` is a usual column.
+        return key in read.routes[0] or (key, other) != ("sources", "source")
 
     def _never_seen(self, query: _Query, read: FieldRead, row: dict[str, Any]) -> Mismatch | None:
         """No case so far has had the field, and this one has nothing like it."""

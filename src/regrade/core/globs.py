@@ -18,11 +18,13 @@ _SIDE_PREFIX = re.compile(r"[abciow12]/")
 _FOLDER_OF_A_COPY = re.compile(r"(?:^|/)(?:old|new|orig|before|after|trunk|branches)/")
 _NOTE_AFTER_A_NAME = re.compile(r"\s\s|\t| \(")  # A date, or "(working copy)".
 _WILDCARD = re.compile(r"[*?\[]")
-_LIST_OR_REGEX = re.compile(r"(?<!\\)[,;|]|^\^|(?<!\\)\$$|\\[\w.]")
+_LIST_OR_REGEX = re.compile(r"(?<!\\)[,;|]|^\^|(?<!\\)\$$|\\[\w.]|^\s|/\.?/|/\.$")
+_BETWEEN_PATHS = re.compile("[\\s,;|\0\ufeff]|\xef\xbb\xbf|\x1b\\[[\\d;]*m")
+"""A separator, a colour code, or a byte order mark as UTF-8 or Windows-1252 reads it."""
 
 
 def is_in_another_syntax(glob: str) -> bool:
-    """Return true for the likes of `*.{pem,key}`, `a, b`, `^src/` and `src\\auth`.
+    """Return true for the likes of `*.{pem,key}`, `a, b`, `^src/`, `src\\auth` and `src/.`.
 
     In .gitignore these name only files with that very punctuation, so they would guard nothing.
     """
@@ -100,8 +102,8 @@ def _is_above(path: str, glob: str, is_link: bool) -> bool:
 def _spellings(path: str) -> set[str]:
     """Return each path from the top of the repository that this one may stand for."""
     plain = _NOTE_AFTER_A_NAME.split(path.strip())[0].strip("\"'")
-    # It may be several paths with spaces between them, or follow a status such as "M".
-    words = [word.strip("\"'") for word in path.split()]
+    # It may be several paths, or follow a status such as "M".
+    words = [word.strip("\"'[]") for word in (*path.split(), *_BETWEEN_PATHS.split(path)) if word]
     names = {name.replace("\\", "/") for name in (path, plain, *words)}
     names |= {posixpath.normpath(name) for name in names}
     for name in list(names):

@@ -16,7 +16,10 @@ _GENERATION = re.compile(
 )
 """A number in two parts names a line of models if a word follows it, or in these families."""
 _TAG = re.compile(r":[a-z]+$")
-_GATEWAY_SUFFIX = re.compile(r"(?:[-_]\d{4}-?\d\d-?\d\d|-v\d+)?(?:[@:][\w-]+|\+b\w*)?$")
+_GATEWAY_SUFFIX = re.compile(
+    r"(?:[-_]\d{4}-?\d\d-?\d\d|-v\d+)?(?:[@:](?!i?q\d|fp\d|int\d)[\w-]+|\+b\w*)?$"
+)
+"""A date, a revision or a tag. A tag such as `q4_0` names other, quantised weights."""
 _PACKAGING = re.compile(r"(:latest|\.gguf)$")
 
 

@@ -44,7 +44,7 @@ def _can_match(globs: list[str], info: ValidationInfo) -> list[str]:
         if info.context is ABOUT_TO_GRADE and is_in_another_syntax(glob):
             raise ValueError(
                 f'"{glob}" is not written as in .gitignore, which has no lists, braces or regular '
-                'expressions. Give each path apart, with forward slashes: ["src/auth/", "*.sql"]'
+                'expressions. Give each path apart, and plainly: ["src/auth/", "*.sql"]'
             )
         try:
             matches("", (glob,))

@@ -89,6 +89,8 @@ def same(value: Any, wanted: Any) -> bool | Doubt:
         return is_lost(value) and is_lost(wanted)
     if isinstance(value, list | dict) or isinstance(wanted, list | dict):
         return _same_parts(json_inside(value), json_inside(wanted))
+    if value is False and number_of(wanted) == 0:  # As a status, 0 is good and false is bad.
+        return Doubt.NEARLY_EQUAL
     if type(value) is bool or type(wanted) is bool:
         truths = truth_of(value), truth_of(wanted)
         return truths[0] is truths[1] if {*map(type, truths)} == {bool} else _why_unclear(truths)

@@ -6,7 +6,13 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from regrade.cases.cells import column_names, header_index, row_of_cells, share_as_wide
+from regrade.cases.cells import (
+    column_names,
+    header_index,
+    repeats_the_header,
+    row_of_cells,
+    share_as_wide,
+)
 from regrade.cases.rows import MAX_ROW_BYTES, NOT_UTF8, TOO_LONG, BadRow, Row, bad_row
 from regrade.core.cause import CauseCode
 from regrade.core.errors import RegradeError
@@ -38,11 +44,11 @@ def table_rows(name: str, parts: Iterator[bytes]) -> Iterator[Row | BadRow]:
     _, _, delimiter, start = _layout(sample)
     padded = f"{delimiter} " in "".join(sample[start : start + 1])
     records = _Records(name, chain(sample[start:], lines), start, delimiter, padded)
-    header = records.header()
+    records.read_header()
     for cells in records:
         if cells is None:
             yield records.bad(CauseCode.BAD_TABLE_ROW, f"a quote is out of place. {_QUOTE_FIX}")
-        elif any(map(str.strip, cells)) and cells != header:  # Joined files repeat the header.
+        elif records.is_data(cells):
             yield records.row(cells)
 
 
@@ -64,13 +70,16 @@ class _Records:
     def source(self) -> str:
         return f"{self.name}:{self.first_line}"
 
-    def header(self) -> list[str]:
+    def read_header(self) -> None:
         cells = next(self, [])
         if cells is None or _UNDECODED.search("".join(cells)):
             fault = "has a quote out of place" if cells is None else f"is {NOT_UTF8}"
             raise RegradeError(f"{self.source}: the header {fault}.")
         self.columns = column_names(self.source, cells)
-        return cells
+
+    def is_data(self, cells: list[str]) -> bool:
+        is_filled = any(map(str.strip, cells))
+        return is_filled and not repeats_the_header(self.source, self.columns, cells)
 
     def row(self, cells: list[str]) -> Row | BadRow:
         if any(not line.isascii() and _UNDECODED.search(line) for line in self.lines):

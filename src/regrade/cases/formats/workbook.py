@@ -7,7 +7,7 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from regrade.cases.cells import column_names, header_index, row_of_cells
+from regrade.cases.cells import column_names, header_index, repeats_the_header, row_of_cells
 from regrade.cases.rows import Row
 from regrade.core.errors import RegradeError, suggestion
 
@@ -34,8 +34,8 @@ def workbook_rows(name: str, path: str, sheet_name: str | None) -> Iterator[Row]
     number, header = sample[start]
     columns = column_names(f"{name}:{number}", header)
     for number, cells in chain(sample[start + 1 :], filled):
-        if cells != header:
-            yield row_of_cells(f"{name}:{number}", columns, cells)
+        if not repeats_the_header(source := f"{name}:{number}", columns, cells):
+            yield row_of_cells(source, columns, cells)
 
 
 def _chosen_sheet(
