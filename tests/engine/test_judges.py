@@ -74,3 +74,16 @@ def test_a_refusal_does_not_hide_behind_review(judge, grade, policy, options, an
     judge.answer = {"helpful": answer}
     summary = grade([{"state": {"reply": "Yes.", "tone": ""}}], tables, **options).summary
     assert (summary.verdicts["review"], summary.exit_status) == (1, exit_status)
+
+
+def test_learning_the_version_keeps_the_answers_of_a_case_that_was_split(judge, grade):
+    question = {"type": "noul", "instructions": "It is fine.", "combine": "all"}
+    tables = suite("jev-latest", questions={"a": question})
+    rows = [{"state": "A line of the log.\n" * 1000}]
+    judge.script = lambda seen: "ollama_too_long" if seen.tokens > 2048 else None
+    judge.answer = {"a": 0.7}
+    first = grade(rows, tables, out="first")
+    judge.script, judge.answer = lambda seen: None, {"a": 0.95}
+    again = grade(rows, tables, reuse=first)
+    assert (first.summary.exit_status, again.summary.exit_status) == (3, 3)
+    assert again.summary.requests == 1

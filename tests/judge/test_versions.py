@@ -87,3 +87,18 @@ def test_an_alias_or_a_tag_does_not_stand_for_another_family():
     assert is_same_model("gemini-flash-latest", "gemini-2.5-flash")
     assert not is_same_model("mistral-large-latest", "mistral-small-2503")
     assert not accepts_model("jev-1.14.0:nitro", "tev1:0.8b")
+
+
+@pytest.mark.parametrize(
+    ("asked", "same", "other"),
+    [
+        ("gpt-6-luna", "gpt-6-luna-2026-11-02", "gpt-6-sol"),
+        ("mistral-large-2407", "mistralai/mistral-large-2407", "mistral-small-2503"),
+        ("tev1:8b", "tev1:8b", "tev1:0.8b"),
+        ("gpt-6-preview", "gpt-6-2026-11-02", "gpt-7-preview"),
+        ("judge-2024-07-18", "openai:judge-2024-07-18", "ft:judge-2024-07-18:acme::a1"),
+    ],
+)
+def test_a_sibling_or_a_fine_tune_is_not_the_model_that_was_asked_for(asked, same, other):
+    assert accepts_model(asked, same)
+    assert not accepts_model(asked, other)

@@ -23,6 +23,7 @@ from fake.simulation import (
 
 from regrade.core.errors import RegradeError
 from regrade.core.request import Failure, Remedy
+from regrade.schedule.budget import Budget
 from regrade.schedule.limits import Limits
 
 
@@ -134,3 +135,10 @@ def test_a_cancelled_attempt_is_billed_only_if_it_was_sent():
     run = run_virtual(cancel_both())
     assert run.failures == [Failure(Remedy.STOP, "the run was interrupted")]
     assert run.billed_tokens == [700]
+
+
+def test_a_resumed_run_allows_for_worse_estimates_until_its_first_reply():
+    budget = Budget(replace(DEFAULTS, max_cost_usd=DEFAULTS.cost_usd(1400)), spent_tokens=1000)
+    assert not budget.allows(150)
+    budget.pay(50, 50)
+    assert budget.allows(150)

@@ -75,15 +75,18 @@ class Answers:
         reply = await self._learn_model(request) if self._offered else None
         stored, rest = find_stored(self._sources, planned.name, request, self._provider)
         parts = [self._own(source, part) for source, part in stored]
+        was_split = rest is not None and self._splits_known and self._was_too_long(planned, rest)
+        # Asking again must never replace a stored answer, nor those of a case's parts.
+        if isinstance(reply, Reply) and (rest is None or was_split):
+            self._sender.discard(request, reply, "sent only to learn the model's version")
         if rest is None:
-            if isinstance(reply, Reply):  # Asking again must never replace a stored answer.
-                self._sender.discard(request, reply, "sent only to learn the model's version")
             return parts, {}
 
-        if reply is not None:
-            received = reply if isinstance(reply, Failure) else self._record(rest, reply)
-        elif self._splits_known and self._was_too_long(planned, rest):
+        received: _Received
+        if was_split:
             received = Failure(Remedy.SPLIT, "")
+        elif reply is not None:
+            received = reply if isinstance(reply, Failure) else self._record(rest, reply)
         else:
             received = await self._send_once(rest)
 

@@ -20,6 +20,7 @@ _GATEWAY_SUFFIX = re.compile(
     r"(?:[-_]\d{4}-?\d\d-?\d\d|-v\d+)?(?:[@:](?!i?q\d|fp\d|int\d)[\w-]+|\+b\w*)?$"
 )
 """A date, a revision or a tag. A tag such as `q4_0` names other, quantised weights."""
+_WORD = re.compile(r"\d+(?:\.\d+)?[bmk]\b|\d+|[a-z]{2,}")
 _PACKAGING = re.compile(r"(:latest|\.gguf)$")
 
 
@@ -59,12 +60,28 @@ def accepts_model(asked: str, served: str) -> bool:
         return is_same_version(asked, served)
     if _is_pinned(plain := _TAG.sub("", asked)) and is_jev(plain):
         return is_same_version(plain, served)
+    if _is_a_sibling(asked, served):
+        return False
     # A tag or a file may stand for other weights, but not for those of another number.
     ours, theirs = (_FIRST_NUMBER.match(_without_owner(name)) for name in (asked, served))
     if not (ours and theirs) or ours["family"] != theirs["family"]:
         return True
     wanted, given = (name["number"].replace("-", ".") for name in (ours, theirs))
     return f"{given}.0.0.".startswith(f"{wanted}.")
+
+
+def _is_a_sibling(asked: str, served: str) -> bool:
+    """True if two numbered names start alike, and each has a word that the other lacks.
+
+    So `gpt-6-sol` is a sibling of `gpt-6-luna`. An alias, or a deployment's own name, has none.
+    """
+    ours, theirs = (
+        _WORD.findall(_without_owner(_TAG.sub("", _PACKAGING.sub("", name))))
+        for name in (asked, served)
+    )
+    if ours[:1] != theirs[:1] or not any(word[0].isdigit() for word in ours):
+        return False
+    return bool({*ours} - {*theirs, "latest", "preview"} and {*theirs} - {*ours})
 
 
 def is_same_model(asked: str, served: str) -> bool:
@@ -100,5 +117,8 @@ def is_same_version(pinned: str, served: str) -> bool:
 
 
 def _without_owner(model: str) -> str:
-    """Gateways write `owner/model`, `owner:model`, `owner.model` or `typesafe-jev`."""
-    return re.sub(r"^.*/|^[a-z-]+[.:](?=[a-z])|^typesafe(?:-ai)?-", "", model.casefold())
+    """Gateways write `owner/model`, `owner:model`, `owner.model` or `typesafe-jev`.
+
+    `ft:model` is a fine-tuned one, and so another model.
+    """
+    return re.sub(r"^.*/|^(?!ft:)[a-z-]+[.:](?=[a-z])|^typesafe(?:-ai)?-", "", model.casefold())

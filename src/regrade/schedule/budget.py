@@ -28,6 +28,7 @@ class Budget:
         """The estimates of the requests in flight."""
         self._limits = limits
         self._spent_tokens = spent_tokens
+        self._is_resumed = spent_tokens > 0
         self._reported = self._estimated = 0.0
         self._worst_ratio = 0.0
 
@@ -37,7 +38,7 @@ class Budget:
         if cap_usd is None:
             return True
         margin = max(MARGIN, 1.25 * self._worst_ratio)
-        if self.reserved_tokens and not self._reported:
+        if (self.reserved_tokens or self._is_resumed) and not self._reported:
             # No reply has shown yet how good the estimates are.
             margin *= 2
         at_most = self._spent_tokens + margin * (self.reserved_tokens + estimate)
