@@ -94,6 +94,8 @@ def test_an_alias_or_a_tag_does_not_stand_for_another_family():
     [
         ("gpt-6-luna", "gpt-6-luna-2026-11-02", "gpt-6-sol"),
         ("mistral-large-2407", "mistralai/mistral-large-2407", "mistral-small-2503"),
+        ("gpt-5", "gpt-5-2025-08-07", "gpt-5-nano"),
+        ("gpt-4o-mini", "gpt-4o-mini-2024-07-18", "gpt-4o"),
         ("tev1:8b", "tev1:8b", "tev1:0.8b"),
         ("gpt-6-preview", "gpt-6-2026-11-02", "gpt-7-preview"),
         ("judge-2024-07-18", "openai:judge-2024-07-18", "ft:judge-2024-07-18:acme::a1"),
@@ -102,3 +104,9 @@ def test_an_alias_or_a_tag_does_not_stand_for_another_family():
 def test_a_sibling_or_a_fine_tune_is_not_the_model_that_was_asked_for(asked, same, other):
     assert accepts_model(asked, same)
     assert not accepts_model(asked, other)
+
+
+@pytest.mark.parametrize("accepts", [accepts_model, is_same_model])
+def test_one_more_digit_names_a_later_model_and_a_date_does_not(accepts):
+    assert accepts("claude-sonnet-4", "claude-sonnet-4-20250514")
+    assert not accepts("claude-sonnet-4", "claude-sonnet-4-5-20250929")

@@ -89,6 +89,8 @@ def test_only_a_true_value_passes_however_the_check_is_written(text):
         ("contains(body, 'id')", {"body": '{"id": 1}'}, True),
         ("output != 'No idea'", {"output": '{"id": 1}'}, True),
         ("answer == 'N/A'", {"answer": "N/A"}, True),
+        ("output == expected", {"output": "N/A", "expected": "N/A"}, True),
+        ("passed == total", {"passed": "NA", "total": "NA"}, False),
         ("status != 'failed'", {"status": "N/A"}, UNCLEAR),
         ("!contains(tools[*], 'delete')", {"tools": "['search' 'delete']"}, UNCLEAR),
         ("!error", {"error": 3}, False),

@@ -21,6 +21,7 @@ _GATEWAY_SUFFIX = re.compile(
 )
 """A date, a revision or a tag. A tag such as `q4_0` names other, quantised weights."""
 _WORD = re.compile(r"\d+(?:\.\d+)?[bmk]\b|\d+|[a-z]{2,}")
+_SIZES = {"nano", "micro", "mini", "lite", "small", "medium", "large", "flash", "turbo", "pro"}
 _PACKAGING = re.compile(r"(:latest|\.gguf)$")
 
 
@@ -60,7 +61,7 @@ def accepts_model(asked: str, served: str) -> bool:
         return is_same_version(asked, served)
     if _is_pinned(plain := _TAG.sub("", asked)) and is_jev(plain):
         return is_same_version(plain, served)
-    if _is_a_sibling(asked, served):
+    if _is_a_sibling(asked, served) or _is_a_later_model(asked, served):
         return False
     # A tag or a file may stand for other weights, but not for those of another number.
     ours, theirs = (_FIRST_NUMBER.match(_without_owner(name)) for name in (asked, served))
@@ -71,9 +72,10 @@ def accepts_model(asked: str, served: str) -> bool:
 
 
 def _is_a_sibling(asked: str, served: str) -> bool:
-    """True if two numbered names start alike, and each has a word that the other lacks.
+    """True if two numbered names start alike, and differ by a word each or by a size.
 
-    So `gpt-6-sol` is a sibling of `gpt-6-luna`. An alias, or a deployment's own name, has none.
+    So `gpt-6-sol` is a sibling of `gpt-6-luna`, and `gpt-5-nano` of `gpt-5`. An alias, or a
+    deployment's own name, has none.
     """
     ours, theirs = (
         _WORD.findall(_without_owner(_TAG.sub("", _PACKAGING.sub("", name))))
@@ -81,7 +83,14 @@ def _is_a_sibling(asked: str, served: str) -> bool:
     )
     if ours[:1] != theirs[:1] or not any(word[0].isdigit() for word in ours):
         return False
-    return bool({*ours} - {*theirs, "latest", "preview"} and {*theirs} - {*ours})
+    lacked, added = {*ours} - {*theirs, "latest", "preview"}, {*theirs} - {*ours}
+    return bool((lacked and added) or (lacked | added) & _SIZES)
+
+
+def _is_a_later_model(asked: str, served: str) -> bool:
+    """True for `claude-sonnet-4-5` as `claude-sonnet-4`. One more digit is no date or revision."""
+    ours, theirs = _without_owner(asked), _without_owner(served)
+    return ours[-1:].isdigit() and bool(re.match(rf"{re.escape(ours)}-[1-9]\b", theirs))
 
 
 def is_same_model(asked: str, served: str) -> bool:
@@ -91,6 +100,8 @@ def is_same_model(asked: str, served: str) -> bool:
     """
     if _is_pinned(asked) and is_same_version(asked, served):
         return True
+    if _is_a_later_model(asked, served):
+        return False
     ours, theirs = (_without_owner(_PACKAGING.sub("", name)) for name in (asked, served))
     if ours.endswith("-latest"):  # `gemini-flash-latest` may be served as `gemini-2.5-flash`.
         return {*ours.split("-")} - {"latest"} <= {*re.split("[-@:_]", theirs)}

@@ -119,7 +119,8 @@ class _Compiler:
             return lambda current, reading: is_lost(found(current, reading)) == (name == "eq")
         if isinstance(literal, bool) and left["type"] in _LOGIC:
             value = paths.required(self.truth(left))
-        is_equal = functions.equality(value, self._value(right))
+        is_meant = any(_is_constant(s) or _is_named(s, _REPLY_NAMES) for s in (left, right))
+        is_equal = functions.equality(value, self._value(right), both_may_be_lost=not is_meant)
         return is_equal if name == "eq" else _negation(is_equal)
 
     def _value(self, node: Node, may_lose: _MayLose = _MayLose.NOTHING) -> Step:

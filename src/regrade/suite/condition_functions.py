@@ -59,9 +59,12 @@ def ordering(name: str, left: Step, right: Step) -> Step:
     return compare
 
 
-def equality(value: Step, wanted: Step) -> Step:
+def equality(value: Step, wanted: Step, *, both_may_be_lost: bool) -> Step:
     def compare(current: Any, reading: Reading) -> bool:
-        return _matches(same(value(current, reading), wanted(current, reading)), compare, reading)
+        left, right = value(current, reading), wanted(current, reading)
+        if both_may_be_lost and left == right and type(left) is str and left in MAYBE_LOST_WORDS:
+            return _matches(Doubt.LOST, compare, reading)  # As R writes two missing counts: NA.
+        return _matches(same(left, right), compare, reading)
 
     return compare
 
