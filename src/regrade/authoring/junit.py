@@ -211,9 +211,11 @@ def _failures_shown(test: Element) -> int:
 
 
 def _is_skipped(element: Element) -> bool:
-    has_mark = any(_tag(child) in _SKIP_MARKS for child in element)
-    has_mark = has_mark or any(element.get(key, "").lower() == "true" for key in _SKIP_COUNTS)
-    return has_mark or any(status in _SKIPPED for status in _statuses(element))
+    return (
+        any(_tag(child) in _SKIP_MARKS for child in element)
+        or any(element.get(key, "").lower() == "true" for key in _SKIP_COUNTS)
+        or any(status in _SKIPPED for status in _statuses(element))
+    )
 
 
 def _counts_no_run(suite: Element) -> bool:

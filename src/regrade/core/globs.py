@@ -18,17 +18,18 @@ _SIDE_PREFIX = re.compile(r"[abciow12]/")
 _FOLDER_OF_A_COPY = re.compile(r"(?:^|/)(?:old|new|orig|before|after|trunk|branches)/")
 _NOTE_AFTER_A_NAME = re.compile(r"\s\s|\t| \(")  # A date, or "(working copy)".
 _WILDCARD = re.compile(r"[*?\[]")
-_LIST_OR_REGEX = re.compile(r"(?<!\\)[,;|]|^\^|(?<!\\)\$$|\\[\w.]|^\s|/\.?/|/\.$")
+_OTHER_SYNTAX = re.compile(r"(?<!\\)[,;|]|^\^|(?<!\\)\$$|\\[\w.]|^\s|/\.?/|/\.$")
 _BETWEEN_PATHS = re.compile("[\\s,;|\0\ufeff]|\xef\xbb\xbf|\x1b\\[[\\d;]*m")
 """A separator, a colour code, or a byte order mark as UTF-8 or Windows-1252 reads it."""
 
 
+@lru_cache(maxsize=1024)  # `touches` asks for every case.
 def is_in_another_syntax(glob: str) -> bool:
     """Return true for the likes of `*.{pem,key}`, `a, b`, `^src/`, `src\\auth` and `src/.`.
 
     In .gitignore these name only files with that very punctuation, so they would guard nothing.
     """
-    return bool(_LIST_OR_REGEX.search(glob))
+    return bool(_OTHER_SYNTAX.search(glob))
 
 
 @lru_cache(maxsize=16_384)

@@ -56,7 +56,7 @@ def shorter_name(model: str) -> str | None:
 
 
 def accepts_model(asked: str, served: str) -> bool:
-    """Return False if a version was asked for, and the model that answered is another one."""
+    """Return False if the names show that another version or another model answered."""
     if _is_pinned(asked):
         return is_same_version(asked, served)
     if _is_pinned(plain := _TAG.sub("", asked)) and is_jev(plain):

@@ -8,6 +8,7 @@ from regrade.cases.roles import Role, is_an_answer_key, role_of, snake_case
 from regrade.core.evidence import is_empty, is_empty_field, names_a_reply
 
 _REPLIES = frozenset({"response", "output", "completion", "reply"})
+ROLES_OF_WORK = (Role.OUTPUT, Role.OUTPUT_OR_REFERENCE, Role.TRACE)
 MAY_BE_AN_INPUT = frozenset({"text", "content", "claim"})
 _NOT_BY_THE_MODEL = re.compile(r"(?:tool|function|previous|prior|user|example|test|build)_.*")
 _MAY_BE_EMPTY = frozenset({"tool_calls", "tools_called", "observations", "spans", "steps"})
@@ -46,7 +47,7 @@ def _is_an_output(name: str) -> bool:
 
 def _may_be_the_output(name: str) -> bool:
     word = snake_case(name)
-    is_named_so = role_of(name) in (Role.OUTPUT, Role.OUTPUT_OR_REFERENCE, Role.TRACE)
+    is_named_so = role_of(name) in ROLES_OF_WORK
     return (is_named_so and word not in _MAY_BE_EMPTY) or word == "result"
 
 

@@ -17,14 +17,13 @@ from regrade.core.globs import matches
 from regrade.core.question import Question, Questions, requirement_of
 from regrade.core.reasons import MAX_REQUESTS_PER_CASE
 from regrade.core.request import Request
-from regrade.plan.outputs import MAY_BE_AN_INPUT, empty_outputs
+from regrade.plan.outputs import MAY_BE_AN_INPUT, ROLES_OF_WORK, empty_outputs
 from regrade.plan.pieces import Piece, cut
 from regrade.plan.tokens import JEV_SIZE, RequestSize, excess, request_tokens
 from regrade.suite.conditions import condition
 from regrade.suite.expressions import ExpressionError
 from regrade.suite.schema import Suite
 
-_ROLES_OF_WORK = (Role.OUTPUT, Role.OUTPUT_OR_REFERENCE, Role.TRACE)
 _FILL = 0.8
 """Parts are cut to this share of the limit, since their size is only an estimate."""
 
@@ -197,7 +196,7 @@ def _work_in(names: list[str]) -> list[str]:
     others = [name for name in names if role_of(name) is not Role.INPUT]
     if len(names) == 1 or len(others) == 1:
         return others or names
-    outputs = [name for name in others if role_of(name) in _ROLES_OF_WORK]
+    outputs = [name for name in others if role_of(name) in ROLES_OF_WORK]
     return [name for name in outputs if name not in MAY_BE_AN_INPUT] or outputs
 
 

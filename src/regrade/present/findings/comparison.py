@@ -61,8 +61,10 @@ def headline(found: Comparison) -> str:
 
 
 def comparison_page(found: Comparison, rest: str | None = None) -> FindingsPage:
-    """`rest` is the command that grades the rest of a sample, if it is known."""
-    """The comparison as a page, with the top few of each list."""
+    """The comparison as a page, with the top few of each list.
+
+    `rest` is the command that grades the rest of a sample, if it is known.
+    """
     return FindingsPage(
         headline(found),
         found.exit_status,
