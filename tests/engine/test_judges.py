@@ -53,6 +53,20 @@ def test_learning_an_aliases_version_never_replaces_a_stored_answer(judge, grade
     assert [run.summary.requests for run in runs] == [1, 1, 1]
 
 
+@pytest.mark.parametrize("count", [1, 5])
+@pytest.mark.parametrize("fault", ["firewall", "422", "ollama_too_long"])
+def test_a_stored_answer_stands_when_the_request_for_the_version_is_refused(
+    judge, grade, count, fault
+):
+    first = grade(cases(count), suite("jev-latest"), out="first")
+    judge.script = lambda seen: fault if seen.state == cases(1)[0]["state"] else None
+    again = grade(cases(count), suite("jev-latest"), out="again", reuse=first).summary
+    assert (again.exit_status, again.reused_replies, again.requests) == (0, count, 1)
+    judge.aliases["jev-latest"] = "jev-1.16.0"
+    moved = grade(cases(count), suite("jev-latest"), out="moved", reuse=first).summary
+    assert (moved.verdicts["ungraded"], moved.reused_replies) == (1, 0)
+
+
 def test_learning_the_version_keeps_stored_answers_beside_a_new_question(judge, grade):
     judge.answer = {"helpful": 0.7}
     first, more = grade(cases(1), suite("jev-latest"), out="first"), suite("jev-latest")

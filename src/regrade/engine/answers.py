@@ -161,6 +161,8 @@ class Answers:
             if not self._offered:
                 return None
             reply = await self._sender.send(request)
+            if isinstance(reply, Failure):
+                await self._sender.learn_model()  # A stored answer may still serve this case.
             self._choose_sources()
             return reply
 

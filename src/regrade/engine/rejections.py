@@ -37,7 +37,7 @@ class Rejections:
         if failure.remedy is Remedy.SPLIT:
             self._too_long += 1
             is_due = self._too_long == TOO_LONG_CONTROL_AFTER and self._is_server
-            return _harmless_request(_HARMLESS_QUESTIONS) if is_due and not self.answered else None
+            return harmless_request() if is_due and not self.answered else None
         if self.in_a_row == 0:
             self._shared = request.questions
         elif self._shared and self._shared.sha256 != request.questions.sha256:
@@ -50,7 +50,7 @@ class Rejections:
             return self.answered
         # Questions that were never answered may be what the judge rejects.
         questions = self._shared if self._shared and not self._answered_before else None
-        return _harmless_request(questions or _HARMLESS_QUESTIONS)
+        return harmless_request(questions or _HARMLESS_QUESTIONS)
 
     def reason_to_stop_untested(self, failure: Failure) -> str | None:
         """A resumed run never stops for this, or bad cases at its start would block it for good."""
@@ -75,6 +75,7 @@ class Rejections:
         )
 
 
-def _harmless_request(questions: Questions) -> Request:
+def harmless_request(questions: Questions = _HARMLESS_QUESTIONS) -> Request:
+    """A request that a working server has no reason to refuse."""
     tokens = request_tokens(_HARMLESS_STATE, questions)
     return Request(_HARMLESS_STATE, sha256(_HARMLESS_STATE), questions, tokens)

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from regrade.core.errors import LogWriteError
 from regrade.core.request import Failure, Remedy, Reply, Request
-from regrade.engine.rejections import Rejections
+from regrade.engine.rejections import Rejections, harmless_request
 from regrade.engine.settings import Settings
 from regrade.engine.window import Window, padded
 from regrade.judge.interface import Judge
@@ -85,6 +85,13 @@ class Sender:
             self.discard(request, reply, f"answered by {reply.model}")
             if self.served is not None:
                 self._model_changed(asked, self.served, reply.model)
+
+    async def learn_model(self) -> None:
+        """Ask a server something harmless, if no reply has shown yet which model answers."""
+        if self.served is None and self._settings.provider.is_remote:
+            reply = await self._send_test(harmless_request(), "which model answers")
+            if isinstance(reply, Reply):
+                self.set_served(reply.model)
 
     def count_usable(self, request: Request) -> None:
         """Note that the reply to this request held an answer."""
