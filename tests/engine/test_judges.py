@@ -4,7 +4,7 @@ import pytest
 from fake import REFUSAL
 from samples import cases, suite
 
-from regrade.judge.versions import is_same_version
+from regrade.judge.versions import is_same_model
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ from regrade.judge.versions import is_same_version
     ],
 )
 def test_a_longer_name_is_the_same_version_and_nothing_else_is(pinned, served, same):
-    assert is_same_version(pinned, served) is same
+    assert is_same_model(pinned, served) is same
 
 
 def test_a_server_that_ignores_the_pin_stops_the_run(judge, grade):
@@ -35,6 +35,25 @@ def test_a_server_that_ignores_the_pin_stops_the_run(judge, grade):
     assert (summary.exit_status, summary.cases, summary.models) == (4, 0, [])
     assert "answers as jev-1.16.0" in summary.stopped
     assert summary.requests == len(judge.answered) < 50
+
+
+@pytest.mark.parametrize(
+    ("table", "exit_status"),
+    [
+        ({"model": "jev-latest"}, 0),
+        ({"model": "our-judge"}, 0),
+        ({"model": "our-judge", "answers_as": "clef"}, 4),
+        ({"model": "acme/judge-1.0"}, 4),
+        ({"model": "acme/judge"}, 4),
+        ({"model": "judge-eu-2"}, 4),
+        ({"model": "judge-eu-2", "answers_as": "other/judge-1.0"}, 0),
+    ],
+)
+def test_only_a_name_of_plain_words_leaves_the_model_to_the_server(
+    judge, grade, table, exit_status
+):
+    judge.aliases[table["model"]] = "other/judge-1.0"
+    assert grade(cases(1), suite(judge=table)).summary.exit_status == exit_status
 
 
 def test_a_gateways_name_for_the_pinned_version_is_accepted_and_reused(judge, grade):

@@ -99,7 +99,8 @@ def test_unnamed_answers_count_only_if_there_is_one_for_each_question(
     run, openai_server, given, values
 ):
     answers = [{"type": "predicate", "name": None, "probability": p} for p in given]
-    openai_server.fail_next(Response(200, orjson.dumps({"model": "luna", "answers": answers})))
+    reply = {"model": "gpt-6-luna", "answers": answers}
+    openai_server.fail_next(Response(200, orjson.dumps(reply)))
     questions = {name: {"type": "noul", "instructions": name} for name in "ab"}
     [result] = run({"judge": SUITE["judge"], "questions": questions})
     assert result.values == values

@@ -1,6 +1,6 @@
 import pytest
 
-from regrade.judge.versions import accepts_model, has_version, is_jev, is_same_model
+from regrade.judge.versions import has_version, is_jev, is_same_model
 
 
 @pytest.mark.parametrize(
@@ -66,27 +66,27 @@ def test_jev_is_known_under_a_gateways_name_and_its_imitators_are_not():
     ],
 )
 def test_a_number_beside_a_tag_or_a_suffix_is_still_pinned(asked, same, other):
-    assert accepts_model(asked, same)
-    assert not accepts_model(asked, other)
+    assert is_same_model(asked, same)
+    assert not is_same_model(asked, other)
 
 
 @pytest.mark.parametrize("name", ["typesafe-{}", "typesafe.{}-v1:0", "{}:free", "{}@001", "{}+b5"])
 def test_a_gateways_longer_name_is_the_pinned_version_and_no_other(name):
-    assert accepts_model("jev-1.14.0", name.format("jev-1.14.0"))
-    assert not accepts_model("jev-1.14.0", name.format("jev-1.16.0"))
-    assert not accepts_model("jev-1.14.0", name.format("jev-1.14.0-mini"))
+    assert is_same_model("jev-1.14.0", name.format("jev-1.14.0"))
+    assert not is_same_model("jev-1.14.0", name.format("jev-1.16.0"))
+    assert not is_same_model("jev-1.14.0", name.format("jev-1.14.0-mini"))
 
 
 @pytest.mark.parametrize("tag", ["q4_0", "Q8_0", "iq2_xs", "fp8", "int4"])
 def test_quantised_weights_are_not_the_pinned_model(tag):
-    assert not accepts_model("jev-1.14.0", f"jev-1.14.0:{tag}")
-    assert accepts_model(f"jev-1.14.0:{tag}", f"jev-1.14.0:{tag}")
+    assert not is_same_model("jev-1.14.0", f"jev-1.14.0:{tag}")
+    assert is_same_model(f"jev-1.14.0:{tag}", f"jev-1.14.0:{tag}")
 
 
 def test_an_alias_or_a_tag_does_not_stand_for_another_family():
     assert is_same_model("gemini-flash-latest", "gemini-2.5-flash")
     assert not is_same_model("mistral-large-latest", "mistral-small-2503")
-    assert not accepts_model("jev-1.14.0:nitro", "tev1:0.8b")
+    assert not is_same_model("jev-1.14.0:nitro", "tev1:0.8b")
 
 
 @pytest.mark.parametrize(
@@ -102,11 +102,37 @@ def test_an_alias_or_a_tag_does_not_stand_for_another_family():
     ],
 )
 def test_a_sibling_or_a_fine_tune_is_not_the_model_that_was_asked_for(asked, same, other):
-    assert accepts_model(asked, same)
-    assert not accepts_model(asked, other)
+    assert is_same_model(asked, same)
+    assert not is_same_model(asked, other)
 
 
-@pytest.mark.parametrize("accepts", [accepts_model, is_same_model])
-def test_one_more_digit_names_a_later_model_and_a_date_does_not(accepts):
-    assert accepts("claude-sonnet-4", "claude-sonnet-4-20250514")
-    assert not accepts("claude-sonnet-4", "claude-sonnet-4-5-20250929")
+@pytest.mark.parametrize(
+    ("asked", "same", "other"),
+    [
+        ("claude-sonnet-4", "claude-sonnet-4-20250514", "claude-sonnet-4-5-20250929"),
+        ("gpt-5", "gpt-5-2025-08-07", "gpt-5.2"),
+        ("gpt-5", "openai/gpt-5", "gpt-5-codex"),
+        ("gpt-4", "gpt-4-0613", "gpt-4o"),
+        ("o1", "o1-2024-12-17", "o1-preview"),
+        ("acme/judge-1.0", "gateway/acme/judge-1.0", "other/judge-1.0"),
+        ("acme/judge-1.0", "judge-1.0", "other:judge-1.0"),
+        ("router/acme/judge-1.0", "acme/judge-1.0.2", "router/other/judge-1.0"),
+        ("typesafe/jev-1.14.0", "typesafe-ai/jev-1.14.0", "copy.jev-1.14.0"),
+        ("/models/new/tev.gguf", "tev.gguf", "/models/old/tev.gguf"),
+        ("tev1:0.8b", "TEV1:0.8B", "clef-1.0"),
+        ("tev-1.2", "tev-1.2-v1", "tev-1.2-v2"),
+        ("tev-1.2", "tev-1.2-a1b2c3d", "tev-1.2:distilled"),
+        ("tev-1.2", "tev-1.2+build.7", "tev-1.2+bf16"),
+        ("tev-1.0", "tev-1", "tev"),
+        ("tev@0123abc", "tev@0123abcdef01", "tev@0123abd"),
+        ("judge-20240718", "judge-2024-07-18", "judge-20240719"),
+        ("judge-100", "judge-100-20240718", "judge-1000"),
+        ("gemini-flash-latest", "gemini-2.5-flash-preview-09-2025", "gemini-2.5-flash-lite"),
+        ("claude-3-5-haiku", "us.anthropic.claude-3-5-haiku-20241022-v1:0", "claude-3-haiku"),
+        ("llama-3.1-8b", "meta/Llama-3.1-8B", "llama-3.1-405b"),
+    ],
+)
+def test_a_name_may_become_more_exact_and_may_change_nothing(asked, same, other):
+    assert is_same_model(asked, asked)
+    assert is_same_model(asked, same)
+    assert not is_same_model(asked, other)

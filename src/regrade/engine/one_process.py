@@ -25,7 +25,7 @@ from regrade.engine.sampling import Sampler
 from regrade.engine.settings import Settings
 from regrade.engine.shards import Selection, check_same_shard
 from regrade.engine.stored_answers import opened_for_reuse
-from regrade.store.reader import AuditLog
+from regrade.store.reader import LOG_NAME, AuditLog
 from regrade.store.records import RunLink, Start, WholeInput
 from regrade.store.run import Run, log_of, open_run
 from regrade.store.states import StateKeeper
@@ -111,13 +111,14 @@ async def grade(
     async with AsyncExitStack() as opened:
         reuse = opened.enter_context(opened_for_reuse(settings.reuse, folder))
         provider = settings.provider
-        judge = provider.open(settings.model)
+        # A new run's folder is made only once its judge is open, so a missing key leaves none.
+        earlier = opened.enter_context(LogWriter(folder)) if (folder / LOG_NAME).exists() else None
+        judge = provider.open(settings.model, has_answered=bool(earlier and earlier.totals.model))
         opened.push_async_callback(judge.aclose)
-        log = opened.enter_context(LogWriter(folder))
+        log = earlier or opened.enter_context(LogWriter(folder))
         before, resume = log.totals.start, Resume(log)
         check_same_shard(folder, before, details.get("shard"))
         check_same_judge(log, provider)
-        provider.has_answered = log.totals.model is not None
         reuse, other_judges = by_judge(reuse, provider)
         same_name = [run for run in (log, *reuse) if run.totals.model == settings.model]
         notes = [note, *notes_on_other_functions(same_name, provider)]

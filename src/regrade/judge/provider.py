@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from regrade.judge.interface import ClosableJudge
-from regrade.judge.versions import accepts_model
+from regrade.judge.versions import is_alias, is_same_model
 from regrade.plan.tokens import JEV_SIZE, RequestSize
 from regrade.suite.schema import JudgeTable
 
@@ -28,11 +28,11 @@ class Provider(ABC):
 
     is_remote = True
     """True for a server: it has an address and a quota, and may answer as another model."""
+    has_free_aliases = False
+    """True if a name of plain words leaves the choice of the model to the server."""
 
     def __init__(self, table: JudgeTable, address: Address) -> None:
         self.table, self.address = table, address
-        self.has_answered = False
-        """True if an earlier start of the run got a reply, so that the setup is known to work."""
 
     @property
     def name(self) -> str:
@@ -40,8 +40,11 @@ class Provider(ABC):
         return self.table.provider
 
     @abstractmethod
-    def open(self, model: str) -> ClosableJudge:
-        """Returns a judge for a model. It imports whatever is slow to load."""
+    def open(self, model: str, *, has_answered: bool) -> ClosableJudge:
+        """Returns a judge for a model. It imports whatever is slow to load.
+
+        `has_answered` is true if an earlier start of the run got a reply, so the setup works.
+        """
 
     @abstractmethod
     def limits(self) -> dict[str, float | None]:
@@ -81,7 +84,11 @@ class Provider(ABC):
 
     def accepts(self, asked: str, served: str) -> bool:
         """Returns True if a run that asked for one model may use answers from the other."""
-        return not self.is_remote or accepts_model(self.table.answers_as or asked, served)
+        if not self.is_remote:
+            return True
+        if self.table.answers_as:
+            return is_same_model(self.table.answers_as, served)
+        return (self.has_free_aliases and is_alias(asked)) or is_same_model(asked, served)
 
     def has_independent_questions(self, served: str) -> bool:
         """Returns True if the other questions in a request cannot change this model's answer."""

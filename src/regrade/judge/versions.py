@@ -1,9 +1,8 @@
-"""What a model's name says about its version, and which models a pinned version accepts."""
+"""What a model's name says about its version, and whether two names are of one model."""
 
 import re
+from typing import NamedTuple
 
-_NAME = re.compile(r"(?P<family>.*?)[-_ ]?v?(?P<number>\d+(?:\.\d+)+)(?P<rest>.*)")
-_FIRST_NUMBER = re.compile(r"(?P<family>\D+?)[-_ :]?v?(?P<number>\d+(?:\.\d+|-\d+\b)*)")
 _DATE_OR_HASH = re.compile(r"\d{8}|\d{4}-\d\d-\d\d|@(sha256:)?[0-9a-f]{7}")
 _VERSION_NUMBER = re.compile(r"(^|[-_ @])v?\d+(\.\d+)+(?!\.?\d|[bmk]\b|[bmk]_)")
 """Set apart from the name, unlike the generation in `llama3.2`, and not a size such as `0.8b`."""
@@ -15,38 +14,54 @@ _GENERATION = re.compile(
     r"[-_ a-z]*\d+\.\d+(?![\d.])"
 )
 """A number in two parts names a line of models if a word follows it, or in these families."""
-_TAG = re.compile(r":[a-z]+$")
-_GATEWAY_SUFFIX = re.compile(
-    r"(?:[-_]\d{4}-?\d\d-?\d\d|-v\d+)?(?:[@:](?!i?q\d|fp\d|int\d)[\w-]+|\+b\w*)?$"
+
+_OWNERS = re.compile(r"(.*[/\\])?((?!ft:)[a-z-]+[.:](?=[a-z]))*(typesafe(-ai)?-)?")
+"""Gateways write `owner/model`, `owner:model` or `owner.model`. `ft:model` is a fine-tuned one."""
+_PACKAGING = re.compile(r"(:(latest|free|nitro|floor|exacto)|\.(gguf|safetensors|bin))$")
+"""A file type, or a tag that only chooses a route to the same weights."""
+_PART = re.compile(
+    r"""(?:sha256:)?(?P<hash>\b(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7})[0-9a-f]*\b
+    | (?P<size>\d+(?:\.\d+)?[bmk](?![a-z]))
+    | (?P<stamp>\d\d-\d{4}\b | \d{3,}(?:-\d\d\b)*(?![\d.]) | \bv\d+:\d+ | \+b(?:uild)?\.?\d+)
+    | (?P<number>(?:\bv)?\d+(?:(?:\.\d+)+ | (?:-\d\d?(?![\w.]))*))
+    | (?P<word>[^\W\d_]+)""",
+    re.VERBOSE,
 )
-"""A date, a revision or a tag. A tag such as `q4_0` names other, quantised weights."""
-_WORD = re.compile(r"\d+(?:\.\d+)?[bmk]\b|\d+|[a-z]{2,}")
-_SIZES = {"nano", "micro", "mini", "lite", "small", "medium", "large", "flash", "turbo", "pro"}
-_PACKAGING = re.compile(r"(:latest|\.gguf)$")
+_MOVING = {"latest", "preview"}
+
+
+class _ModelName(NamedTuple):
+    """`openai/gpt-4.1-mini-2025-04-14` has an owner, two words, a number and a stamp."""
+
+    owners: set[str]
+    words: list[str]
+    """With sizes, and any number after the first."""
+    number: str
+    stamps: list[str]
+    """Dates, hashes and builds, each of which marks one snapshot of a model."""
 
 
 def has_version(model: str) -> bool:
     """True if the name stands for one model for ever, so that its answers can be reused."""
-    if _DATE_OR_HASH.search(model.casefold()) is None and _GENERATION.search(model.casefold()):
-        return False
-    return _is_pinned(model)
-
-
-def _is_pinned(model: str) -> bool:
-    """True if the name holds a number, a date or a hash that the answering model must have too."""
-    name = model.casefold().rpartition("/")[2]
+    model = model.casefold()
+    name = model.rpartition("/")[2]
     if "latest" in name:
         return False
-    if _DATE_OR_HASH.search(model.casefold()):
+    if _DATE_OR_HASH.search(model):
         return True
-    return bool(_VERSION_NUMBER.search(name)) and not _TAG_OR_FILE.search(name)
+    may_move = _GENERATION.search(model) or _TAG_OR_FILE.search(name)
+    return bool(_VERSION_NUMBER.search(name)) and not may_move
+
+
+def is_alias(model: str) -> bool:
+    """True for a name of plain words, such as `jev-latest`: no owner, number, tag or file."""
+    return bool(re.fullmatch(r"[A-Za-z_ -]+", model))
 
 
 def is_jev(model: str) -> bool:
     """True for the vendor's own model, under any gateway's name, and not for one that copies it."""
-    return bool(
-        re.fullmatch(r"jev(-(latest|preview|[\d.]+)([-@:_][\d-]+)?)?", _without_owner(model))
-    )
+    name = _OWNERS.sub("", model.casefold(), count=1)
+    return bool(re.fullmatch(r"jev(-(latest|preview|[\d.]+)([-@:_][\d-]+)?)?", name))
 
 
 def shorter_name(model: str) -> str | None:
@@ -55,81 +70,44 @@ def shorter_name(model: str) -> str | None:
     return found[1] if found else None
 
 
-def accepts_model(asked: str, served: str) -> bool:
-    """Return False if the names show that another version or another model answered."""
-    if _is_pinned(asked):
-        return is_same_version(asked, served)
-    if _is_pinned(plain := _TAG.sub("", asked)) and is_jev(plain):
-        return is_same_version(plain, served)
-    if _is_a_sibling(asked, served) or _is_a_later_model(asked, served):
-        return False
-    # A tag or a file may stand for other weights, but not for those of another number.
-    ours, theirs = (_FIRST_NUMBER.match(_without_owner(name)) for name in (asked, served))
-    if not (ours and theirs) or ours["family"] != theirs["family"]:
-        return True
-    wanted, given = (name["number"].replace("-", ".") for name in (ours, theirs))
-    return f"{given}.0.0.".startswith(f"{wanted}.")
-
-
-def _is_a_sibling(asked: str, served: str) -> bool:
-    """True if two numbered names start alike, and differ by a word each or by a size.
-
-    So `gpt-6-sol` is a sibling of `gpt-6-luna`, and `gpt-5-nano` of `gpt-5`. An alias, or a
-    deployment's own name, has none.
-    """
-    ours, theirs = (
-        _WORD.findall(_without_owner(_TAG.sub("", _PACKAGING.sub("", name))))
-        for name in (asked, served)
-    )
-    if ours[:1] != theirs[:1] or not any(word[0].isdigit() for word in ours):
-        return False
-    lacked, added = {*ours} - {*theirs, "latest", "preview"}, {*theirs} - {*ours}
-    return bool((lacked and added) or (lacked | added) & _SIZES)
-
-
-def _is_a_later_model(asked: str, served: str) -> bool:
-    """True for `claude-sonnet-4-5` as `claude-sonnet-4`. One more digit is no date or revision."""
-    ours, theirs = _without_owner(asked), _without_owner(served)
-    return ours[-1:].isdigit() and bool(re.match(rf"{re.escape(ours)}-[1-9]\b", theirs))
-
-
 def is_same_model(asked: str, served: str) -> bool:
-    """True if `served` is the model that was asked for, perhaps with a date, a version or an owner.
+    """True if `served` is the name that was asked for, perhaps made more exact.
 
-    This is for servers that answer to any name, so it also compares names that have no version.
+    It may add an owner, a version and a date or hash. It may change nothing, and add no word.
+    So `jev-1.14.0` may be served as `typesafe/jev-1.14-20261014`, and not as `jev-1.14.0-mini`.
     """
-    if _is_pinned(asked) and is_same_version(asked, served):
-        return True
-    if _is_a_later_model(asked, served):
-        return False
-    ours, theirs = (_without_owner(_PACKAGING.sub("", name)) for name in (asked, served))
-    if ours.endswith("-latest"):  # `gemini-flash-latest` may be served as `gemini-2.5-flash`.
-        return {*ours.split("-")} - {"latest"} <= {*re.split("[-@:_]", theirs)}
-    return bool(re.fullmatch(rf"{re.escape(ours)}([-@:_]v?\d[\d.-]*)?", theirs))
-
-
-def is_same_version(pinned: str, served: str) -> bool:
-    """True if `served` is the pinned model, perhaps under a gateway's longer name.
-
-    `jev-1.14.0` may be served as `typesafe/jev-1.14-20261014`, and `jev-1.14` as `jev-1.14.2`.
-    """
-    pinned, served = _without_owner(pinned), _without_owner(served)
-    ours, theirs = _NAME.fullmatch(pinned), _NAME.fullmatch(served)
-    if not (ours and theirs):
-        return served.startswith(pinned)
-    wanted = [int(digits) for digits in ours["number"].split(".")]
-    given = [int(digits) for digits in theirs["number"].split(".")] + [0] * len(wanted)
-    undated = _GATEWAY_SUFFIX.sub("", theirs["rest"], count=1)
+    ours, theirs = _parse(asked), _parse(served)
+    ignored = _MOVING if _MOVING.intersection(ours.words) else set()
+    our_words, their_words = ([w for w in n.words if w not in ignored] for n in (ours, theirs))
     return (
-        ours["family"] == theirs["family"]
-        and given[: len(wanted)] == wanted
-        and ours["rest"] in (theirs["rest"], undated)
+        (ours.owners <= theirs.owners or theirs.owners <= ours.owners)
+        and our_words == their_words
+        and _is_same_number(ours.number, theirs.number)
+        and ours.stamps == theirs.stamps[: len(ours.stamps)]
     )
 
 
-def _without_owner(model: str) -> str:
-    """Gateways write `owner/model`, `owner:model`, `owner.model` or `typesafe-jev`.
+def _is_same_number(asked: str, served: str) -> bool:
+    """`1.14` and `v2` may gain a part. A bare `4` is a generation, and `4.5` is a later one."""
+    if not asked:
+        return True
+    wanted, given = (re.findall(r"\d+", number) for number in (asked, served))
+    if asked.isdigit():
+        return given in (wanted, [*wanted, "0"])
+    return bool(given) and [*given, "0", "0"][: len(wanted)] == wanted
 
-    `ft:model` is a fine-tuned one, and so another model.
-    """
-    return re.sub(r"^.*/|^(?!ft:)[a-z-]+[.:](?=[a-z])|^typesafe(?:-ai)?-", "", model.casefold())
+
+def _parse(model: str) -> _ModelName:
+    whole = _PACKAGING.sub("", model.casefold())
+    name = _OWNERS.sub("", whole, count=1)
+    owners = re.findall(r"[^/\\.:]+", whole.removesuffix(name))
+    words, number, stamps = [], "", []
+    for part in _PART.finditer(name):
+        if stamp := part["hash"] or part["stamp"]:
+            stamps.append(stamp.replace("-", ""))
+        elif part["number"] and not number:
+            number = part["number"]
+        elif part[0] != "v1":  # The first revision of a version is that version.
+            words.append(part[0])
+    # One vendor is `typesafe` at one gateway, and `typesafe-ai` at the next.
+    return _ModelName({re.sub(r"(-?ai)?-?$", "", owner) for owner in owners}, words, number, stamps)

@@ -116,7 +116,7 @@ class FunctionProvider(Provider):
         _check_signature(function)
         self._function = function
 
-    def open(self, model: str) -> ClosableJudge:
+    def open(self, model: str, *, has_answered: bool) -> ClosableJudge:
         return FunctionJudge(self._function)
 
     def limits(self) -> dict[str, float | None]:

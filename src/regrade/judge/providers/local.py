@@ -159,7 +159,7 @@ def _quiet_libraries() -> Iterator[None]:
 class LocalProvider(Provider):
     is_remote = False
 
-    def open(self, model: str) -> ClosableJudge:
+    def open(self, model: str, *, has_answered: bool) -> ClosableJudge:
         return LocalJudge(model)
 
     def limits(self) -> dict[str, float | None]:

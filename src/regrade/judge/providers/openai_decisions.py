@@ -129,7 +129,7 @@ def _answer(question: Question, given: Any) -> Answer | str:
 class DecisionsProvider(OpenAIProvider):
     service = DECISIONS
 
-    def open(self, model: str) -> ClosableJudge:
+    def open(self, model: str, *, has_answered: bool) -> ClosableJudge:
         return DecisionsJudge(self.address)
 
     def limits(self) -> dict[str, float | None]:

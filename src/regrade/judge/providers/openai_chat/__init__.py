@@ -17,7 +17,6 @@ from regrade.judge.providers.openai_chat.logprobs import NO_LOGPROBS, read_answe
 from regrade.judge.providers.openai_chat.parameters import Parameters
 from regrade.judge.providers.openai_chat.prompt import CONTROL_TOKEN, LETTERS, prompt_for
 from regrade.judge.responses import token_count
-from regrade.judge.versions import is_same_model
 from regrade.plan.tokens import RequestSize
 
 _SIZE = RequestSize(WINDOW_TOKENS, 2**31, max_questions=1, overhead_tokens=60)
@@ -29,10 +28,10 @@ _TOO_MANY_OPTIONS = Failure(
 
 
 class ChatJudge(OpenAIJudge):
-    def __init__(self, provider: Provider) -> None:
+    def __init__(self, provider: Provider, *, gives_logprobs: bool) -> None:
         super().__init__(CHAT, provider.address)
-        self._provider, self._min_label_mass = provider, provider.table.min_label_mass
-        self._gives_logprobs = False
+        self._min_label_mass = provider.table.min_label_mass
+        self._gives_logprobs = gives_logprobs
         self._parameters = Parameters(is_openai=CHAT.is_vendors(provider.address.base_url))
 
     async def ask(self, request: Request, model: str) -> Reply | Failure:
@@ -49,7 +48,7 @@ class ChatJudge(OpenAIJudge):
             return self._parameters.after_failure(failure, document, parameters, prompt)
         self._parameters.are_accepted = True
         answer = read_answer(question, document["choices"][0], self._min_label_mass)
-        if answer is None and not (self._gives_logprobs or self._provider.has_answered):
+        if answer is None and not self._gives_logprobs:
             return Failure(Remedy.STOP, NO_LOGPROBS, 200, request_id=request_id)
         if answer is None:
             answer = "the reply has no logprobs"
@@ -63,8 +62,8 @@ class ChatJudge(OpenAIJudge):
 class ChatProvider(OpenAIProvider):
     service = CHAT
 
-    def open(self, model: str) -> ClosableJudge:
-        return ChatJudge(self)
+    def open(self, model: str, *, has_answered: bool) -> ClosableJudge:
+        return ChatJudge(self, gives_logprobs=has_answered)
 
     def prompt(self) -> str:
         wording = [prompt_for(b'"A state."', question) for question in SAMPLE_QUESTIONS]
@@ -73,10 +72,6 @@ class ChatProvider(OpenAIProvider):
 
     def usual_size(self) -> RequestSize:
         return _SIZE
-
-    def accepts(self, asked: str, served: str) -> bool:
-        # llama.cpp answers to any name with whichever model it has loaded.
-        return is_same_model(self.table.answers_as or asked, served)
 
     def has_independent_questions(self, served: str) -> bool:
         return True  # Each is alone in its request.

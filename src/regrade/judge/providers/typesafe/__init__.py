@@ -13,7 +13,9 @@ _LONG_CONTEXT_SIZE = JEV_SIZE._replace(max_state_tokens=262_144, max_request_tok
 
 
 class TypeSafeProvider(Provider):
-    def open(self, model: str) -> ClosableJudge:
+    has_free_aliases = True  # The default, `jev-latest`, is also sent to self-hosted servers.
+
+    def open(self, model: str, *, has_answered: bool) -> ClosableJudge:
         from regrade.judge.http import HttpJudge
 
         headers = _LONG_CONTEXT_HEADER if self.table.long_context else None
