@@ -360,3 +360,145 @@ def test_a_failed_call_in_any_wrapping_is_no_reply(reply, empty):
 )
 def test_a_record_with_data_beside_an_empty_slot_is_a_reply(reply):
     assert not is_empty_field("response", reply)
+
+
+def raw(text):
+    """A model's raw output with this final text, in the templates of several families."""
+    analysis = f"<|channel|>analysis<|message|>{THOUGHT}<|end|>"
+    return [
+        f"{analysis}<|start|>assistant<|channel|>final<|message|>{text}<|return|>",
+        f"<|start|>assistant{analysis}{text}",
+        f"analysisWe need to add.assistantfinal{text}",
+        f"<|channel>thought\n{THOUGHT}<channel|>{text}",
+        f"<thought>{THOUGHT}</thought>{text}",
+        f"<Thinking>{THOUGHT}</Thinking>\n<answer>\n{text}</answer>",
+        f"<seed:think>{THOUGHT}</seed:think>{text}",
+        f"\u25c1think\u25b7{THOUGHT}\u25c1/think\u25b7{text}",
+        f"<|START_THINKING|>{THOUGHT}<|END_THINKING|><|START_RESPONSE|>{text}<|END_RESPONSE|>",
+        f"<|begin_of_thought|>{THOUGHT}<|end_of_thought|><|begin_of_solution|>{text}",
+        f"{text}<think>{THOUGHT}</think>",
+        f"{text}<|endoftext|>",
+        f"<pad> {text}</s><pad>",
+        f"{text}<\uff5cend\u2581of\u2581sentence\uff5c>",
+        f"<|start_header_id|>assistant<|end_header_id|>\n\n{text}<|eot_id|>",
+        f"```json\n{text}\n```",
+        *transcripts(text),
+    ]
+
+
+def transcripts(text):
+    return [
+        f"Assistant: {text}",
+        f"User: Add 2 and 2.\nAssistant: {text}",
+        f"Call 17\r\nCustomer: Hi\r\nAgent: Hello\r\nCustomer: Add them.\r\nAgent: {text}\r\n",
+        f"**User:** Add them.\n\n**Assistant:** {text}",
+        f"[user] Add them.\n[assistant] {text}",
+        f"Do this.\n\n### Instruction:\nAdd them.\n\n### Response:\n{text}",
+        f"user\nAdd them.\nassistant\n{text}",
+        f"Human: Add them.\n\nAssistant: <think>{THOUGHT}</think>{text}",
+        f"<|im_start|>user\nAdd them.<|im_end|>\n<|im_start|>assistant\n{text}",
+        f"<s>[INST] Add them. [/INST] {text}</s>",
+    ]
+
+
+@pytest.mark.parametrize("text", ["", "4", "It is:", "<b>4</b>"])
+def test_raw_text_is_a_reply_only_if_it_has_final_words(text):
+    forms = [*raw(text), *(SILENT | {"content": each} for each in raw(text))]
+    assert [reply for reply in forms if is_empty_field("response", reply) == bool(text)] == []
+
+
+@pytest.mark.parametrize("text", ["", "4"])
+@pytest.mark.parametrize("name", ["transcript", "trace", "chat", ""])
+def test_a_transcript_in_plain_text_needs_its_last_reply(name, text):
+    assert [each for each in transcripts(text) if is_empty_field(name, each) == bool(text)] == []
+    assert not any(is_empty_field("prompt", each) for each in transcripts(text))
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *("<br>", "<B>", "[A]", "[[B]]", "<yes/>", '<img src="a.png">', "Assistant", "Model"),
+        *("[]", "{}", "[0]", "N/A", "Make: Honda\nModel:", "[Reasoning] It is even. [Answer] 4"),
+        *("```4```", "analysisResult = run()", "<analysis>Sales rose.</analysis>"),
+        "Customer: Hi\nAgent: Hello\nCustomer: Bye",
+        "<|channel|>commentary to=functions.book <|constrain|>json<|message|>{}<|call|>",
+        "<|channel|>analysis to=python<|message|>print(4)<|call|>",
+    ],
+)
+def test_text_that_only_resembles_a_template_is_a_reply(reply):
+    assert not is_empty_field("response", reply)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("trace", "[]"), ("messages", "None"), ("output", "['']"), ("reply", "[null]")],
+)
+def test_no_turns_or_a_list_of_blanks_is_empty_as_text_too(name, text):
+    assert is_empty_field(name, text)
+
+
+@pytest.mark.parametrize("text", [None, "", "It is 4."])
+def test_a_wrapper_of_an_unknown_form_needs_words_too(text):
+    forms = [
+        {"said": text, "model": "m-1", "id": "r1"},
+        {"success": True, "data": text},
+        {"spoken": text, "region": "eu", "latencyMs": 12},
+        {"llm": {"last": {"text": text}}, "region": "eu", "attempt": 2},
+        {"request_id": "r", "error": None, "prompt": "Add 2 and 2.", "got": text},
+    ]
+    forms += map(json.dumps, list(forms))
+    assert [reply for reply in forms if is_empty_field("response", reply) == bool(text)] == []
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"name": "Ada", "middle_name": ""},
+        {"status": "approved", "notes": ""},
+        {"sentiment": "good", "topics": [], "error": None, "latency_ms": 12},
+        {"allergies": "None"},
+        {"id": 7},
+        {"errors": ["A comma is missing."], "fix": None},
+    ],
+)
+def test_a_record_of_data_is_a_reply_although_a_part_is_blank(record):
+    assert not is_empty_field("response", record)
+
+
+def test_none_is_a_reply_only_where_it_cannot_be_a_printed_null():
+    said = SILENT | {"content": "None"}
+    for lost in (said, [USER, said], {"text": "None"}, json.dumps(said)):
+        assert is_empty_field("response", lost)
+    assert is_empty_field("messages", [USER, said])
+    assert not is_empty_field("answer", said)
+    for meant in (
+        {"choices": [{"message": said, "finish_reason": "stop"}]},
+        {"response": "None", "done_reason": "stop"},
+        {"answer": "None"},
+        said | {"tool_calls": [CALL]},
+    ):
+        assert not is_empty_field("response", meant)
+
+
+@pytest.mark.parametrize("tool", [None, "", "book"])
+@pytest.mark.parametrize("name", ["response", "messages", "trace"])
+def test_a_tool_call_counts_only_if_it_names_its_tool(name, tool):
+    given = {"city": "Rome"}
+    turns = [
+        SILENT | {"tool_calls": [CALL | {"function": {"name": tool, "arguments": '{"a": 1}'}}]},
+        SILENT | {"function_call": {"name": tool, "arguments": "{}"}},
+        SILENT | {"content": [{"type": "tool_use", "id": "t", "name": tool, "input": given}]},
+        {"role": "model", "parts": [{"functionCall": {"name": tool, "args": given}}]},
+    ]
+    assert [turn for turn in turns if is_empty_field(name, [USER, turn]) == bool(tool)] == []
+
+
+def test_special_tokens_or_thinking_alone_are_empty_under_any_name_of_an_output():
+    assert is_empty_field("summary", "<|endoftext|>")
+    assert is_empty_field("result", f"<think>{THOUGHT}</think>")
+    assert not is_empty_field("summary", "<b>Sales rose.</b>")
+    assert not is_empty_field("reasoning", f"<think>{THOUGHT}</think>")
+
+
+def test_a_built_in_tool_is_named_by_its_type():
+    assert not is_empty_field("response", {"output": [{"type": "web_search_call", "id": "w"}]})

@@ -8,9 +8,10 @@ from typing import Any
 from regrade.cases.roles import role_of
 from regrade.cases.rows import Row
 from regrade.core.errors import RegradeError
+from regrade.core.lost_values import LOST_WORDS
 
 _MAX_TITLE_ROWS = 10
-_MISSING = "null|NULL|NaN|nan|#N/A|<NA>"
+_MISSING = "|".join(map(re.escape, sorted(LOST_WORDS)))
 _MISSING_ITEM = f"\"\"|''|None|{_MISSING}"
 _EMPTY = re.compile(
     rf"""\s*(?:(?P<none>{_MISSING}|"")|(?P<object>{{\s*}})|\[(?:\s*(?:{_MISSING_ITEM})\s*,?)*\s*\])\s*"""

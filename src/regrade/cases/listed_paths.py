@@ -6,11 +6,11 @@ from functools import lru_cache
 from typing import Any
 
 from regrade.core.evidence import is_empty
+from regrade.core.lost_values import says_none
 
 _RENAME = re.compile(r"\{([^{}]*) => ([^{}]*)\}")
 _WRAPPED_TEXT = re.compile(r"""[(:\[{] ?['"]""")
 _QUOTED = re.compile(r"""(['"])(.+?)\1""")
-_NULL_WORDS = ("null", "none", "nan", "n/a", "na", "<na>", "undefined", "-")
 _LIST_OF_FILES = re.compile(
     r"(?:changed|modified|touched|edited|affected|added|new|deleted|removed|renamed|diff|patch|pr)?"
     r"(?:files?|(?:file)?paths?|filenames?|filelist)"
@@ -43,7 +43,7 @@ def says_no_paths(listed: Any) -> bool:
     """Return true for a blank `paths`, or a word that a table writes for a missing value."""
     if isinstance(listed, list):
         return all(map(says_no_paths, listed))
-    return is_empty(listed) or (isinstance(listed, str) and listed.strip().lower() in _NULL_WORDS)
+    return is_empty(listed) or says_none(listed)
 
 
 def listed_paths(listed: Any) -> list[str] | None:

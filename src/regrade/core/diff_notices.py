@@ -11,6 +11,7 @@ from regrade.core.diff import (
     plain_name,
     split_hunk,
 )
+from regrade.core.lost_values import says_none
 
 _STAT_TOTAL = re.compile(r"^ ?\d+ files? changed", re.MULTILINE)
 _UNMERGED = re.compile(r"^\* Unmerged path (.+)", re.MULTILINE)
@@ -54,7 +55,7 @@ _ABOUT_MISSING_CONTENT = re.compile(
     rf"{_CUT_WORD}|\b(?:binary|differs?|too (?:large|big|long)|error|fatal)\b"
     r"|\b(?:unavailable|suppressed|exceeded|denied|forbidden|unauthori[sz]ed|failed|timed out)\b"
     r"|\b(?:not (?:found|available)|no diff|could not|cannot|unable to|Bin \d+)\b"
-    r"|\A(?:[45]\d\d\b|(?:none|null|nan|undefined|n/a)\s*\Z)"
+    r"|\A[45]\d\d\b"
     r"|\A(?:\w+://|====| ?[MAD?]+\s+\S+\n)|\A\S+\.(?:diff|patch)\s*\Z",
     re.IGNORECASE,
 )
@@ -97,7 +98,7 @@ def is_only_trimmed(hunk: str) -> bool:
 
 def speaks_of_missing_content(text: str) -> bool:
     """Return true if text in the place of a diff may be a notice, a link or a file's name."""
-    return bool(_ABOUT_MISSING_CONTENT.search(_LINE_OF_CODE.sub("", text)))
+    return says_none(text) or bool(_ABOUT_MISSING_CONTENT.search(_LINE_OF_CODE.sub("", text)))
 
 
 def opens_with_a_cut_notice(text: str) -> bool:

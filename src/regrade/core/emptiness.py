@@ -15,9 +15,11 @@ _SLOT = re.compile(
 )
 """Where a model's words go."""
 _SLOT_OF_A_TURN = re.compile(r"value|body|msg|utterance|tool|args|command")
+_CALLS = re.compile(r"(?:invalid_)?(?:tool|function)_calls?|tool_(?:invocations|uses?)")
+_PLAIN_CALL = re.compile(r"(?:tool|function)[_-](?:call|use)")
+_BESIDE_A_TOOLS_NAME = re.compile(r"(?:.*_)?(?:id|index|status|error|arguments|args|input)")
 _OTHER_OUTPUT = re.compile(
-    r"(?:invalid_)?(?:tool|function)_calls?|arguments|actions?|refusal"
-    r"|tool_(?:name|input|invocations|uses?)"
+    rf"{_CALLS.pattern}|arguments|actions?|refusal|tool_(?:name|input)"
     r"|audio|images|files|attachments|inline_data|file_data|executable_code"
     r"|(?:output_)?parsed|structured_\w+|explanation|rationale|label|verdict"
 )
@@ -71,7 +73,7 @@ def is_blank(value: Any) -> bool:
 
 
 def _is_empty_content(value: Any) -> bool:
-    if isinstance(value, dict) and is_thinking(value):
+    if isinstance(value, dict) and (is_thinking(value) or is_a_nameless_call(value)):
         return True
     if isinstance(value, dict) and ((slots := slots_of(value)) or is_a_message(value)):
         return _is_empty_content(slots) and not has_other_output(value)
@@ -115,11 +117,38 @@ def slots_of(fields: dict[Any, Any]) -> list[Any]:
 
 def has_other_output(fields: dict[Any, Any]) -> bool:
     """Return true if a message has a tool call, a refusal, media or a structured reply."""
-    outputs = (fields[key] for key in _message_keys(tuple(fields)).other_outputs)
-    if is_of_type(_TOOL_CALL, fields) or any(output and not is_empty(output) for output in outputs):
-        return True
+    if is_of_type(_TOOL_CALL, fields):
+        return not is_a_nameless_call(fields)
+    for key in _message_keys(tuple(fields)).other_outputs:
+        is_filled = (
+            _names_a_tool(fields[key]) if is_named(_CALLS, key) else not is_empty(fields[key])
+        )
+        if fields[key] and is_filled:
+            return True
     more = fields.get("additional_kwargs")  # LangChain keeps the provider's own fields here.
     return isinstance(more, dict) and has_other_output(more)
+
+
+def is_a_nameless_call(part: dict[Any, Any]) -> bool:
+    """Return true for a tool call that names no tool, so that nothing could be run."""
+    is_a_call = (
+        is_of_type(_PLAIN_CALL, part)
+        or (part.get("type") == "function" and "function" in part)
+        or (len(part) == 1 and is_named(_CALLS, str(next(iter(part)))))
+    )
+    return is_a_call and not _names_a_tool(part)
+
+
+def _names_a_tool(call: Any) -> bool:
+    """Return true if a call has anything but its id and arguments. A built-in tool is its type."""
+    if isinstance(call, list):
+        return any(map(_names_a_tool, call))
+    if not isinstance(call, dict):
+        is_a_type = isinstance(call, str) and (call == "function" or is_named(_PLAIN_CALL, call))
+        return not is_empty(call) and not is_a_type
+    return any(
+        _names_a_tool(v) for k, v in call.items() if not is_named(_BESIDE_A_TOOLS_NAME, str(k))
+    )
 
 
 def is_thinking(part: dict[Any, Any]) -> bool:

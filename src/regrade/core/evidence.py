@@ -8,25 +8,31 @@ from regrade.core.emptiness import (
     THINKING,
     has_other_output,
     is_a_message,
+    is_a_nameless_call,
     is_empty,
     is_named,
     is_of_type,
     is_thinking,
     slots_of,
 )
+from regrade.core.lost_values import LOST_REPLIES
 from regrade.core.printed import MAY_BE_PRINTED, events_in, printed_value
+from regrade.core.raw_text import FIRST_MARKS, has_words, is_only_marks
+from regrade.core.reply_names import REPLIES, SHORT_REPLIES
+from regrade.core.wrappers import is_only_an_error, own_data
 
 __all__ = ["is_empty", "is_empty_field", "names_a_reply"]
 
 _REPLY = re.compile(
     # What a tool returned, or what was expected, is evidence even if it is an error.
     r"(?!(?:tool|function|api|http|server|command|test|build|expected|reference|gold|ideal)[_. -])"
-    r"(?:.*[_. -])?(?:response|output|answer|completion|reply|generation|prediction)s?"
-    r"(?:_text|_[ab\d])?|assistant"
+    rf"(?:.*[_. -])?(?:{'|'.join(REPLIES)})s?(?:_text|_[ab\d])?|assistant"
 )
-_LONG_REPLY = re.compile(rf"(?!.*(?:answer|prediction))(?:{_REPLY.pattern})")
+_SHORT_REPLY = re.compile(rf".*(?:{'|'.join(SHORT_REPLIES)}).*")
 _TRACE = re.compile(r"(?:.*[_. -])?(?:trace|trajectory)")
 _TURNS = re.compile(rf"messages|conversations?|transcript|traj|turns|steps|{_TRACE.pattern}")
+_TRANSCRIPT = re.compile(rf"|chat|dialog(?:ue)?|.*_(?:transcript|conversation)|{_TURNS.pattern}")
+"""A state that is one text has no name. In another field, a prompt may end in "Assistant:"."""
 
 _SPEAKER_KEYS = ("role", "from", "speaker", "sender", "author", "source")
 _MODEL = re.compile(r"(?:assistant|model|ai|gpt|bot|agent)(?:_?message)?(?:_chunk)?")
@@ -35,11 +41,7 @@ _NOT_THE_MODEL = re.compile(
     rf"{_ASKER.pattern}|(?:tool|function)(?:_?message)?|observation|ipython|request"
     r"|tool[_-]?(?:result|return)|\w+_call_output"
 )
-_UNSPOKEN = re.compile(  # Thinking, whose opening tag may be in the prompt, and special tokens.
-    r"(?:.*</think>)?(?:\s*(?:<(think|thinking|reasoning)>.*?(?:</\1>|\Z)"
-    r"|\[THINK\].*?(?:\[/THINK\]|\Z)|</s>|<eos>|<end_of_turn>|<\|\w+\|>))*+",
-    re.DOTALL,
-)
+_WHY_IT_STOPPED = re.compile(r"(?:finish|stop|done|completion)_reason")
 _COMMON_SLOT = re.compile(r"answer|message|result")
 _BESIDE_A_REPLY = re.compile(
     r"(?:.*_)?(?:id|input|query|question|prompt|request|contexts?|history|documents|sources?"
@@ -48,16 +50,12 @@ _BESIDE_A_REPLY = re.compile(
     rf"|{THINKING.pattern}"
 )
 """The keys that do not make up for an empty `answer`, `message` or `result`."""
-_ABOUT_AN_ERROR = re.compile(
-    r"(?:.*_)?(?:error|message|msg|details?|code|status|type|object|param|id|model|metadata|trace)"
-)
-_NULL_AS_TEXT = {"None", "null", "undefined", "nan", "NaN", "<NA>", "[object Object]", '""'}
-"""What programs print for a value that was lost. In an `answer`, one of these may be meant."""
 _PRINTED_ERROR = re.compile(r"Error code: [45]\d\d(?: - |\Z)")
 """How the clients of OpenAI and Anthropic print a failed call."""
 _BLANK_VALUE = re.compile(
     r"""(?:content|text|parts|output)(?:["']: ?|=)(?:null|None|\[\]|["'](?: |\\[nrt])*["'])"""
 )
+_LIST_OF_BLANKS = re.compile(r"""\[(?:[\s,]*+(?:null|None|nan|NaN|""|''))++\s*\]""")
 _START_CHARS = 1000
 
 
@@ -66,20 +64,27 @@ def is_empty_field(name: str, evidence: Any) -> bool:
     if is_empty(evidence):
         return True
     if isinstance(evidence, str):
-        text = evidence.strip()
-        if len(text) < 16 and text in _NULL_AS_TEXT:
-            return is_named(_LONG_REPLY, name)
-        if text.startswith("Error code: ") and _PRINTED_ERROR.match(text):
-            return is_named(_REPLY, name)
-        if MAY_BE_PRINTED.match(text) and (value := _printed_reply(name, text)):
-            return is_empty_field(name, value)
-        if text[0] not in "<[" and text[-1] != ">":  # This test is for speed.
-            return False
+        return _is_empty_text(name, evidence.strip())
     if is_named(_TRACE, name):
         return _has_no_step(evidence)
     if is_named(_REPLY, name):
-        return not _has_a_reply(evidence)
+        return not _has_a_reply(evidence, is_named(_SHORT_REPLY, name))
     return _ends_in_silence(name, evidence)
+
+
+def _is_empty_text(name: str, text: str) -> bool:
+    if MAY_BE_PRINTED.match(text) and (value := _printed_reply(name, text)):
+        return is_empty_field(name, value)
+    if is_named(_REPLY, name):
+        if _PRINTED_ERROR.match(text) or _LIST_OF_BLANKS.fullmatch(text):
+            return True
+        return not _has_a_reply(text, is_named(_SHORT_REPLY, name))
+    if not is_named(_TRANSCRIPT, name):
+        may_be_marks = text.startswith(FIRST_MARKS) and not is_named(_BESIDE_A_REPLY, name)
+        return may_be_marks and is_only_marks(text)
+    # "[]" may be the right reply, but it is never a conversation.
+    is_lost = bool(name) and (text in ("[]", "{}") or text in LOST_REPLIES)
+    return is_lost or not has_words(text)
 
 
 def names_a_reply(name: str) -> bool:
@@ -95,21 +100,28 @@ def _printed_reply(name: str, text: str) -> Any:
         return [*filter(_is_a_form_of_reply, events)] or events  # A ping says nothing.
     value = printed_value(text)
     items = value if isinstance(value, list) else [value]
-    return value if any(map(_is_a_form_of_reply, items)) else None
+    if any(map(_is_a_form_of_reply, items)):
+        return value
+    is_a_wrapper = isinstance(value, dict) and is_named(_REPLY, name) and not is_empty(value)
+    return value if is_a_wrapper else None
 
 
 def _is_a_form_of_reply(item: Any) -> bool:
     if not isinstance(turn := _as_a_turn(item), dict):
         return False
-    return _places_of_words(turn) is not None or is_thinking(turn) or _is_only_an_error(turn)
+    return _places_of_words(turn) is not None or is_thinking(turn) or is_only_an_error(turn)
 
 
-def _has_a_reply(value: Any) -> bool:
-    """Return true if the model said or did something. In a conversation, it must have come last."""
+def _has_a_reply(value: Any, is_verbatim: bool = False) -> bool:
+    """Return true if the model said or did something. In a conversation, it must have come last.
+
+    Where the value `is_verbatim`, "None" is a word that the model wrote, and not a lost reply.
+    """
     if isinstance(value, str):
-        return not is_empty(_UNSPOKEN.sub("", value, count=1))
+        is_lost = not is_verbatim and len(value) < 20 and value.strip() in LOST_REPLIES
+        return not is_lost and has_words(value)
     if isinstance(value, list):
-        return any(map(_has_a_reply, _last_turns(value)))
+        return any(_has_a_reply(turn, is_verbatim) for turn in _last_turns(value))
     if not isinstance(value, dict):
         return value is not None
     text = value.get("content")
@@ -118,16 +130,25 @@ def _has_a_reply(value: Any) -> bool:
     fields = _as_a_turn(value)
     if isinstance(body := fields.get("body"), str):  # An HTTP response whose JSON is still text.
         fields = fields | {"body": _printed_reply("response", body) or body}
-    if is_thinking(fields) or _is_by(_NOT_THE_MODEL, fields):
+    if is_thinking(fields) or is_a_nameless_call(fields) or _is_by(_NOT_THE_MODEL, fields):
         return False
     places = _places_of_words(fields)
-    if places is None:  # It is a record of the user's own, so all of it but thinking is the reply.
-        places = [v for k, v in fields.items() if not is_named(THINKING, str(k)) or _is_figure(v)]
+    is_verbatim = is_verbatim or places is None or _keeps_the_models_text(fields)
+    if places is None:
+        places = own_data(fields)
     elif _may_have_other_data(fields):
         others = (v for k, v in fields.items() if not is_named(_BESIDE_A_REPLY, str(k)))
         places += [v for v in others if isinstance(v, dict | list) or " " in str(v).strip()]
-    has_output = any(map(_has_a_reply, places)) or has_other_output(fields)
-    return has_output and not _is_only_an_error(fields)
+    has_output = any(_has_a_reply(place, is_verbatim) for place in places)
+    return (has_output or has_other_output(fields)) and not is_only_an_error(fields)
+
+
+def _keeps_the_models_text(fields: dict[Any, Any]) -> bool:
+    """Return true for a provider's own record, which has null for no text, or a short answer."""
+    return any(
+        value and (is_named(_WHY_IT_STOPPED, str(key)) or is_named(_SHORT_REPLY, str(key)))
+        for key, value in fields.items()
+    )
 
 
 def _may_have_other_data(fields: dict[Any, Any]) -> bool:
@@ -160,7 +181,7 @@ def _has_no_step(trace: Any) -> bool:
     if isinstance(trace, dict):
         lists = {k: v for k, v in trace.items() if type(v) is list and is_named(_TURNS, str(k))}
         if not lists:
-            return _is_only_an_error(trace)
+            return is_only_an_error(trace)
         rest = {key: value for key, value in trace.items() if key not in lists}
         has_a_reply = _has_a_reply(slots_of(rest)) or has_other_output(rest)
         return not has_a_reply and all(map(_has_no_step, lists.values()))
@@ -225,28 +246,3 @@ def _is_by(speakers: re.Pattern[str], turn: Any) -> bool:
     if speaker := _speaker_of(turn):
         return is_named(speakers, speaker)
     return isinstance(turn, dict) and is_of_type(speakers, turn) and bool(slots_of(turn))
-
-
-def _is_only_an_error(fields: dict[Any, Any]) -> bool:
-    """Return true for what a failed call returns. A record that has other data is a reply."""
-    error = fields.get("error")
-    if isinstance(error, dict) and error.get("message") and not slots_of(fields):
-        return True
-    if not all(is_named(_ABOUT_AN_ERROR, str(k)) or _is_figure(v) for k, v in fields.items()):
-        return False
-    named = {str(key).lower(): value for key, value in fields.items()}
-    codes = (named.get(key) for key in ("code", "status", "status_code", "statuscode"))
-    return (
-        bool(error and not is_empty(error))
-        or any(key.startswith("error") and not _is_figure(value) for key, value in named.items())
-        or (named.keys() == {"type"} and named["type"] in ("expired", "canceled", "errored"))
-        or "error" in (named.get("object"), named.get("type"))
-        or any(type(code) is int and 400 <= code < 600 for code in codes)
-        or named.keys() == {"detail"}
-    )
-
-
-def _is_figure(value: Any) -> bool:
-    if isinstance(value, dict):
-        return all(map(_is_figure, value.values()))
-    return isinstance(value, int | float) or is_empty(value)

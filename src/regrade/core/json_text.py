@@ -1,8 +1,6 @@
 """Reading users' JSON, with nothing rounded or hidden."""
 
-import ast
 import re
-import warnings
 from functools import lru_cache
 from math import isfinite, isnan
 from typing import Any
@@ -10,8 +8,9 @@ from typing import Any
 import orjson
 from jiter import from_json
 
+from regrade.core.python_text import python_value
+
 _OPENING = re.compile(r"""\s*(?:"[{[]|[{[]\s*(?:[-\d"'{}[\]]|null|None|NaN|[Tt]rue|[Ff]alse))""")
-_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 
 
 def parse_json(text: bytes, *, allow_nan: bool = False) -> Any:
@@ -50,25 +49,17 @@ def _parsed(text: str) -> Any:
     try:
         value = parse_json(text.encode(), allow_nan=True)
     except ValueError:
-        return _python_value(text)
+        return _python_data(text)
     if type(value) is str:  # Some tools encode a value twice.
         inner = json_inside(value)
         return None if inner is value else inner
     return with_json_numbers(value) if "NaN" in text or "Infinity" in text else value
 
 
-def _lacks_commas(text: str) -> bool:
-    """NumPy prints ['a' 'b'], which Python would read as the one text "ab"."""
-    return any(between.isspace() for between in _QUOTED.split(text)[1:-1])
-
-
-def _python_value(text: str) -> Any:
+def _python_data(text: str) -> Any:
     """Return a list or a dict as Python prints it, which is how pandas writes one to CSV."""
-    if _lacks_commas(text):
-        return None
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Of an unknown escape, as in '\d'.
-            value = parse_json(orjson.dumps(ast.literal_eval(text.strip())))
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+    try:  # Only what JSON can hold is kept.
+        value = parse_json(orjson.dumps(python_value(text, with_objects=False)))
+    except (ValueError, TypeError):
         return None
     return value if type(value) in (list, dict) else None

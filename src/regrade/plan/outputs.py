@@ -6,10 +6,10 @@ from typing import Any
 
 from regrade.cases.roles import Role, is_an_answer_key, role_of, snake_case
 from regrade.core.evidence import is_empty, is_empty_field, names_a_reply
+from regrade.core.reply_names import ANY_TEXT, PLAIN_REPLIES
 
-_REPLIES = frozenset({"response", "output", "completion", "reply"})
 ROLES_OF_WORK = (Role.OUTPUT, Role.OUTPUT_OR_REFERENCE, Role.TRACE)
-MAY_BE_AN_INPUT = frozenset({"text", "content", "claim"})
+MAY_BE_AN_INPUT = frozenset({*ANY_TEXT, "claim"})
 _NOT_BY_THE_MODEL = re.compile(r"(?:tool|function|previous|prior|user|example|test|build)_.*")
 _MAY_BE_EMPTY = frozenset({"tool_calls", "tools_called", "observations", "spans", "steps"})
 _ONE_OF_SEVERAL = re.compile(r"_[ab\d]$")
@@ -34,7 +34,7 @@ def empty_outputs(state: dict[str, Any]) -> list[str]:
 
 @lru_cache(maxsize=256)
 def _output_names(keys: tuple[str, ...]) -> list[str]:
-    replies = [key for key in keys if key.lower() in _REPLIES]
+    replies = [key for key in keys if key.lower() in PLAIN_REPLIES]
     return replies or [key for key in keys if _is_an_output(key)]
 
 

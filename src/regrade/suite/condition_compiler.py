@@ -8,18 +8,16 @@ from typing import Any
 
 from regrade.core.emptiness import is_empty
 from regrade.core.json_text import json_inside
+from regrade.core.lost_values import MAYBE_LOST_WORDS
+from regrade.core.reply_names import ANY_TEXT, REFERENCES, REPLIES
 from regrade.suite import condition_functions as functions
 from regrade.suite import condition_paths as paths
 from regrade.suite.condition_paths import Step
 from regrade.suite.doubts import Doubt, Reading, UnknownValueError
 from regrade.suite.expressions import STEPS, Node, children_of, nodes_of
-from regrade.suite.truth import MAYBE_LOST_WORDS, SEARCHES, is_lost, truth_of
+from regrade.suite.truth import SEARCHES, is_lost, truth_of
 
-_REFERENCE_NAMES = ("reference", "expected", "target", "ideal", "gold", "ground_truth")
-_REPLY_NAMES = (
-    *("output", "response", "completion", "reply", "answer", "content", "text"),
-    *("generation", "prediction"),
-)
+_REPLY_NAMES = REPLIES + ANY_TEXT
 _EMPTY_IF_ALL_IS_WELL = re.compile(
     r"(.*_)?((error|exception|failure|warning)s?(_?(message|type|code))?"
     r"|stdout|stderr|traceback|refusal|tool_?calls|function_call|tool(_?name)?|action|notes?)",
@@ -90,7 +88,7 @@ class _Compiler:
         if node["type"] in _LOGIC:
             left, right = map(self._presence, node["children"])
             return _both(left, right) if node["type"] == "and_expression" else _either(left, right)
-        is_content = _is_named(node, _REPLY_NAMES + _REFERENCE_NAMES)
+        is_content = _is_named(node, _REPLY_NAMES + REFERENCES)
 
         def is_there(value: Any) -> bool | Doubt:
             if is_lost(value) or is_empty(value if is_content else json_inside(value)):

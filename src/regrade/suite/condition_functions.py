@@ -8,11 +8,11 @@ from jmespath.functions import signature
 
 from regrade.core.canonical import to_bytes
 from regrade.core.json_text import json_inside
+from regrade.core.lost_values import MAYBE_LOST_WORDS
 from regrade.suite.condition_paths import Step, as_item
 from regrade.suite.doubts import Doubt, Reading, UnknownValueError
 from regrade.suite.expressions import SuiteFunctions
 from regrade.suite.truth import (
-    MAYBE_LOST_WORDS,
     as_numbers,
     in_order,
     is_a_message_or_its_parts,

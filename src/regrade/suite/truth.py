@@ -11,14 +11,12 @@ from typing import Any
 
 from regrade.core.emptiness import is_empty
 from regrade.core.json_text import json_inside
+from regrade.core.lost_values import LOST_WORDS, MAYBE_LOST_WORDS
 from regrade.suite.doubts import Doubt, UnknownValueError
 
 _TRUE_WORDS = {"true", "yes", "y", "pass", "passed", "success", "succeeded", "ok"}
 _FALSE_WORDS = {"false", "no", "n"}
 _FAILURE_WORDS = {"fail", "failed", "failure"}
-_LOST_WORDS = {"", "null", "NULL", "nan", "NaN", "#N/A", "<NA>"}
-MAYBE_LOST_WORDS = {"None", "N/A", "n/a", "NA", "NaT", "undefined", "-"}
-"""These are also usual answers, so they are in doubt only where they do not match."""
 _LONGEST_WORD = 100
 _NAME = re.compile(r"[\w./-]*")
 _COLOUR_CODE = re.compile("\x1b\\[[0-9;]*m")
@@ -28,7 +26,7 @@ _PLAIN_FORMS = {"\u2018": "'", "\u2019": "'", "\u200b": "", "\ufeff": "", "\u00a
 def is_lost(value: Any) -> bool:
     """Return true for null, blank text and NaN, also as a table writes them."""
     if type(value) is str:
-        return value.strip() in _LOST_WORDS or is_empty(value)
+        return value.strip() in LOST_WORDS or is_empty(value)
     return value is None or value != value or type(value) is UnknownValueError
 
 

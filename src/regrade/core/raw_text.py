@@ -1,0 +1,81 @@
+"""Whether a model's raw text has any words, once thinking and the marks of a template are gone."""
+
+import re
+
+from regrade.core.emptiness import is_empty
+from regrade.core.reply_names import REPLIES
+
+# Each family of models has its own brackets and prefixes, so a tag is known by the word in it.
+_LEFT, _RIGHT = r"[<\u25c1][|\uff5c]?", r"[|\uff5c]?[>\u25b7]"
+_THINKING = r"(?:\w+:)?(?:think(?:ing)?|thoughts?|reasoning|scratch_?pad|inner_monologue)"
+_STARTS_THINKING = (
+    rf"{_LEFT}(?:(?:start|begin)_(?:of_)?)?{_THINKING}(?:_start|_begin)?(?: [^<>]*)?{_RIGHT}"
+    r"|\[THINK\]"
+    r"|<\|channel\|?>(?:analysis|thought)(?! to=)"  # With a recipient, it is a call of a tool.
+    r"|\A(?-i:analysis(?=[A-Z][a-z]* [a-z]))"  # Harmony, decoded without its special tokens.
+)
+_ENDS_THINKING = (
+    rf"{_LEFT}(?:/{_THINKING}|end_(?:of_)?{_THINKING}|{_THINKING}_end){_RIGHT}"
+    r"|\[/THINK\]|<\|end\|>|<channel\|>|(?=<\|channel\|>)|assistant(?:final|commentary)"
+)
+_TOKEN_OF_THE_MODEL = (
+    rf"{_LEFT}\w*start\w*{_RIGHT}(?:assistant|model)\b"
+    rf"|{_LEFT}(?:assistant|chatbot_token){_RIGHT}|\[/INST\]"
+)
+_MARK = (
+    rf"{_TOKEN_OF_THE_MODEL}|<\|channel\|>\w+|<[|\uff5c][^<>\s]+>"
+    r"|<(?:s|[be]o[st]|pad|unk|sep|mask|(?:start|end|extra|unused)\w+)>"
+    r"|\[(?:[BE]OS|PAD|UNK|SEP|CLS)\]"
+    # Any other tag that stands alone, such as `<br>` or `<B>`, may be the answer.
+    rf"|</[\w:]+>|<(?P<tag>\w+)>(?=.*?</(?P=tag)>)|<(?:final_)?(?:{'|'.join(REPLIES)})>"
+    r"|```(?:\w*(?=\n|\Z))?"
+)
+_UNSPOKEN = re.compile(
+    rf"(?:\s*+(?:(?:{_STARTS_THINKING}).*?(?:{_ENDS_THINKING}|\Z)|{_MARK}))*+",
+    re.DOTALL | re.IGNORECASE,
+)
+FIRST_MARKS = ("<", "[", "`", "\u25c1", "analysis")
+_END_OF_OPEN_THINKING = re.compile(r"</(?:\w+:)?think>|\[/THINK\]")
+"""The tag that starts the thinking is often in the prompt."""
+
+
+def _label(speakers: str) -> str:
+    """Return a pattern for a line's start such as `User:`, `**User:**`, `[user]` or `### User`."""
+    return rf"^[ #*>]*+(?:(?:{speakers})(?:\**+ ?[:\uff1a]\**+|\r?$)|\[(?:{speakers})\]:?)"
+
+
+_MODELS_LABEL = _label("assistant|ai|(?:chat)?bot|model|agent|(?:chat)?gpt|response")
+_ASKERS_LABEL = re.compile(_label("user|human|customer|system|instruction"), re.I | re.MULTILINE)
+_UP_TO_THE_LAST_TURN = re.compile(
+    rf"(?s:.*)(?:(?P<token>{_TOKEN_OF_THE_MODEL})|(?P<label>{_MODELS_LABEL}))", re.I | re.MULTILINE
+)
+_LAST_MARKS = (">", "]", ":", "\uff1a", "**", "ssistant", "\nmodel")
+
+
+def has_words(text: str) -> bool:
+    """Return true if a reply has words. In a transcript, the model's last turn must have them."""
+    text = text.strip()
+    if not text.startswith(FIRST_MARKS) and not text.endswith(_LAST_MARKS):  # For speed.
+        return not is_empty(text)
+    return not is_only_marks(text) and not _ends_in_an_empty_turn(text)
+
+
+def _ends_in_an_empty_turn(text: str) -> bool:
+    """Return true for a transcript that gives the model its turn, with no words after that."""
+    may_end_so = text.endswith(_LAST_MARKS) or text.startswith(("<", "[INST]"))
+    turn = _UP_TO_THE_LAST_TURN.match(text) if may_end_so else None
+    if not turn or not is_only_marks(text[turn.end() :]):
+        return False
+    if turn["token"]:
+        return True
+    # "Model:" may also end a form, and "Assistant" may be a whole answer.
+    is_alone = turn.start("label") == 0 and not text.isalpha()
+    return is_alone or bool(_ASKERS_LABEL.search(text))
+
+
+def is_only_marks(text: str) -> bool:
+    """Return true if there is nothing but thinking, special tokens and empty tags."""
+    end = _END_OF_OPEN_THINKING.search(text)
+    if end and not re.search(_STARTS_THINKING, text[: end.start()], re.IGNORECASE):
+        text = text[end.end() :]
+    return is_empty(_UNSPOKEN.sub("", text, count=1))
