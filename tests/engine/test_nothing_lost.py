@@ -68,6 +68,16 @@ def test_a_rescored_shard_is_still_a_shard(grade, tmp_path):
     assert regrade.merge(*again, out=tmp_path / "all").summary.cases == 9
 
 
+@pytest.mark.parametrize("token_scale", [1, 300, 1000])
+def test_a_resume_knows_how_far_the_bills_were_over_their_estimates(judge, grade, token_scale):
+    judge.token_scale = token_scale
+    priced = {"price_usd_per_mtok": 1, "concurrency": 1}
+    bill_usd = grade(cases(1), **priced).summary.cost_usd
+    held = grade(cases(9), max_cost_usd=1.9 * bill_usd, **priced).summary
+    assert (held.cost_usd, held.exit_status) == (bill_usd, 4)
+    assert grade(cases(9), max_cost_usd=12 * bill_usd, **priced).summary.exit_status == 0
+
+
 def test_the_cost_cap_remembers_replies_that_were_billed_and_unusable(judge, grade):
     judge.script = lambda _: Response(200, body=b"{}")
     summaries = [grade(cases(3), max_cost_usd=1e-4).summary for _ in range(3)]

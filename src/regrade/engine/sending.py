@@ -1,6 +1,7 @@
 """Sending requests for one run: all answers come from one model, and every cost is recorded."""
 
 import asyncio
+import math
 from collections import Counter
 from collections.abc import Awaitable
 from contextlib import suppress
@@ -13,6 +14,7 @@ from regrade.engine.window import Window, padded
 from regrade.judge.interface import Judge
 from regrade.judge.validation import read_answers
 from regrade.judge.versions import shorter_name
+from regrade.schedule.budget import ORDINARY_RATIO
 from regrade.schedule.scheduler import Scheduler
 from regrade.store.writer import LogWriter
 
@@ -33,6 +35,7 @@ class Sender:
         self.failures: Counter[str] = Counter()
         self._in_flight_tokens, self._unflushed = 0, False
         self._estimated_tokens = self._reported_tokens = 1
+        self._worst_ratio = max(ORDINARY_RATIO, log.totals.worst_ratio)
         is_server = settings.provider.is_remote
         stated = settings.provider.table.window_tokens if is_server else None
         questions = len(log.suite.questions) or 1
@@ -47,7 +50,11 @@ class Sender:
         price = settings.limits.price_usd_per_mtok
         spent_tokens = round(log.totals.cost_usd / price * 1e6) if price else 0
         self.scheduler = Scheduler(
-            self._attempt, settings.limits, self._failed, spent_tokens=spent_tokens
+            self._attempt,
+            settings.limits,
+            self._failed,
+            spent_tokens=spent_tokens,
+            worst_ratio=log.totals.worst_ratio,
         )
 
     def set_served(self, model: str) -> None:
@@ -209,7 +216,11 @@ class Sender:
     def _answered(self, request: Request, reply: Reply) -> None:
         self._in_flight_tokens -= request.tokens
         self._estimated_tokens += request.tokens
-        self._reported_tokens += reply.input_tokens or request.tokens
+        tokens = reply.input_tokens or request.tokens
+        self._reported_tokens += tokens
+        if tokens > self._worst_ratio * request.tokens:
+            self._worst_ratio = math.ceil(10 * tokens / request.tokens) / 10  # So it rarely rises.
+            self._log.add_worst_ratio(self._worst_ratio)
         if not self._unflushed:
             # All the replies that this turn of the event loop records share one write.
             self._unflushed = True

@@ -7,6 +7,9 @@ from regrade.schedule.limits import Limits
 
 MARGIN = 2.0
 """An estimate can be this many times too low."""
+_OVER_THE_WORST = 1.25
+ORDINARY_RATIO = MARGIN / _OVER_THE_WORST
+"""A bill of up to this many times its estimate does not widen the margin."""
 MEMORY = 0.98
 """The weight that earlier replies keep, with each new reply, in the correction of estimates."""
 
@@ -21,8 +24,8 @@ def may_be_billed(failure: Failure) -> bool:
 
 
 class Budget:
-    def __init__(self, limits: Limits, spent_tokens: int) -> None:
-        self.tokens_per_estimate = 1.0
+    def __init__(self, limits: Limits, spent_tokens: int, worst_ratio: float = 0) -> None:
+        self.tokens_per_estimate = max(1.0, worst_ratio)
         """What the judge reported for recent requests, divided by their estimates."""
         self.reserved_tokens = 0
         """The estimates of the requests in flight."""
@@ -30,17 +33,16 @@ class Budget:
         self._spent_tokens = spent_tokens
         self._is_resumed = spent_tokens > 0
         self._reported = self._estimated = 0.0
-        self._worst_ratio = 0.0
+        self._worst_ratio = worst_ratio
 
     def allows(self, estimate: int) -> bool:
         """Return True if the cap holds even if this request and all in flight cost the most."""
         cap_usd = self._limits.max_cost_usd
         if cap_usd is None:
             return True
-        margin = max(MARGIN, 1.25 * self._worst_ratio)
-        if (self.reserved_tokens or self._is_resumed) and not self._reported:
-            # No reply has shown yet how good the estimates are.
-            margin *= 2
+        # Until a reply has shown how good the estimates are, the margin is doubled.
+        is_untested = (self.reserved_tokens or self._is_resumed) and not self._reported
+        margin = max(2 * MARGIN if is_untested else MARGIN, _OVER_THE_WORST * self._worst_ratio)
         at_most = self._spent_tokens + margin * (self.reserved_tokens + estimate)
         cost_usd = self._limits.cost_usd(at_most)
         return cost_usd is not None and cost_usd <= cap_usd

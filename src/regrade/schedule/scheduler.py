@@ -33,7 +33,8 @@ class Scheduler:
     """Paces, times and retries the calls of `ask`.
 
     `on_failure` is called for every attempt that fails or is cancelled in flight, with the tokens
-    that it may have been billed. `spent_tokens` is what earlier starts of the run have paid.
+    that it may have been billed. `spent_tokens` is what earlier starts of the run have paid,
+    and `worst_ratio` is the most that one of their bills was, as a multiple of its estimate.
     """
 
     def __init__(
@@ -43,12 +44,13 @@ class Scheduler:
         on_failure: Callable[[Request, Failure, int], None],
         *,
         spent_tokens: int = 0,
+        worst_ratio: float = 0,
         seed: int | None = None,
     ) -> None:
         self.stopped: str | None = None
         """Why the run has stopped, and how to go on."""
         self._ask, self._limits, self._on_failure = ask, limits, on_failure
-        self._queue = SendQueue(limits, Budget(limits, spent_tokens), self.stop)
+        self._queue = SendQueue(limits, Budget(limits, spent_tokens, worst_ratio), self.stop)
         self._deadlines = Deadlines(limits.timeout_s)
         self._retries = Retries(seed)
         self._time_spent = TimeSpent()

@@ -109,6 +109,8 @@ class InFlightRecord(Record, tag="in_flight", kw_only=True):
     """The most tokens that can be in flight from here on. After a kill, they count as billed."""
 
     tokens: int
+    worst_ratio: float = 0
+    """Set when a bill was further over its estimate than any before: the bill divided by that."""
 
 
 class InputRecord(Record, tag="input", kw_only=True):

@@ -36,6 +36,8 @@ class Totals(Struct):
     unconfirmed_tokens: int = 0
     in_flight_tokens: int = 0
     """Not yet in the other totals. If the run was killed, the next start adds them."""
+    worst_ratio: float = 0
+    """The highest ratio of a bill to its estimate that was recorded. A low one never is."""
     cost_usd: float = 0
     """Of the tokens that have a price."""
     unpriced_tokens: int = 0
@@ -74,6 +76,7 @@ class Totals(Struct):
                 self._bill_unconfirmed(record.unconfirmed_tokens)
             case InFlightRecord():
                 self.in_flight_tokens = record.tokens
+                self.worst_ratio = max(self.worst_ratio, record.worst_ratio)
             case InputRecord():
                 self.expected_cases = max(self.expected_cases, record.cases)
             case LabelRecord():

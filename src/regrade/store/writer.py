@@ -161,6 +161,10 @@ class LogWriter(AuditLog):
             self.append(InFlightRecord(tokens=tokens))
             self.chain.flush()
 
+    def add_worst_ratio(self, ratio: float) -> None:
+        """Record that a bill was this many times its estimate, so that a resume allows for it."""
+        self.append(InFlightRecord(tokens=self.totals.in_flight_tokens, worst_ratio=ratio))
+
     def add_reply(
         self, request: Request, reply: Reply, answers: dict[str, Answer], faults: dict[str, str]
     ) -> StoredReply:
