@@ -1,5 +1,7 @@
 """A mistake in a suite is refused with its place and its fix, before anything is sent."""
 
+import tomllib
+
 import pytest
 
 from regrade import RegradeError
@@ -12,6 +14,7 @@ instructions = "It holds."
 """
 CASE = {"state": {"text": "Evidence."}, "output": "A reply."}
 SCORE = '[questions.s]\ntype = "score"\ninstructions = "How?"\ncriteria = '
+VETOED = SCORE + '["a", "b"]\n[policy.vetoes]\ns = { review_at = 0.3 }\n[policy.values]\n'
 CHOICE = '[questions.c]\ntype = "choice"\ninstructions = "?"\ncriteria = { yes = "", no = "" }\n'
 
 
@@ -53,6 +56,8 @@ CHOICE = '[questions.c]\ntype = "choice"\ninstructions = "?"\ncriteria = { yes =
         ("[policy.missing]\ngrounding = { imput = 0 }", "grounding.imput", 'mean "impute"'),
         (SCORE + '["only"]', "questions.s.criteria", "2 to 10 levels"),
         (SCORE + '["a", "b"]\n[policy.values]\ns = { levels = [1] }', "values.s", "2 values"),
+        (VETOED + "s = { levels = [0, 0.8] }", "policy.values.s.levels", "as in [1, 0.2]"),
+        (VETOED + '"s*" = { levels = [0, 1] }', "values.s*.levels", "pass_at = 0.7 }"),
         (CHOICE, "policy.values.c", 'accept = ["yes"]'),
         (CHOICE + '[policy.values]\nc = { accept = "yess" }', "policy.values.c", 'mean "yes"'),
         ("[questions.grounding]", "not valid TOML", "line 5"),
@@ -69,6 +74,18 @@ def test_a_mistake_names_its_place_and_its_fix(judge, grade, tmp_path, addition,
     assert fix in message
     assert judge.received == []
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(("level", "verdict"), [(0.0, "pass"), (1.0, "review")])
+def test_a_veto_with_falling_levels_holds_the_top_level(judge, grade, level, verdict):
+    judge.answer = {"s": level}
+    [result] = grade([CASE], tomllib.loads(SOUND + VETOED + "s = { levels = [1, 0] }"))
+    assert result.verdict == verdict
+
+
+def test_a_stored_suite_with_rising_levels_under_a_veto_still_opens():
+    stored = Suite.model_validate(tomllib.loads(VETOED + "s = { levels = [0, 1] }"))
+    assert stored.policy.values["s"].levels == [0, 1]
 
 
 def test_a_case_with_a_misspelt_field_is_held_and_not_sent_without_it(judge, grade):

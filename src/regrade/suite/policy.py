@@ -4,10 +4,18 @@ from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
 from regrade.core.changed_files import PICTURES_AND_FONTS
-from regrade.suite.table import Globs, KeyedError, Names, Share, SuiteTable, short_form
+from regrade.suite.table import (
+    ABOUT_TO_GRADE,
+    Globs,
+    KeyedError,
+    Names,
+    Share,
+    SuiteTable,
+    short_form,
+)
 
 
 class GateRule(SuiteTable):
@@ -181,6 +189,23 @@ class Policy(SuiteTable):
         bounds = [self.weight_bounds.get(key, (0, 1)) for key in self.weights]
         if bounds and not sum(b[0] for b in bounds) - 1e-9 <= 1 <= sum(b[1] for b in bounds) + 1e-9:
             raise KeyedError("weight_bounds", "no weights within them sum to 1. Widen them")
+        return self
+
+    @model_validator(mode="after")
+    def _check_vetoed_levels(self, info: ValidationInfo) -> Self:
+        """Rising levels could be values or harms, and the wrong reading passes the worst cases."""
+        for key in (*self.vetoes, *self.values) if info.context is ABOUT_TO_GRADE else ():
+            veto, value = key_for(key, self.vetoes), key_for(key, self.values)
+            levels = self.values[value].levels if value else None
+            if veto and levels and levels[-1] >= levels[0]:
+                falling = ", ".join(f"{1 - level:g}" for level in levels)
+                pass_at = 1 - self.vetoes[veto].review_at
+                raise KeyedError(
+                    f"values.{value}.levels",
+                    "a veto's top level is its worst, and levels are values, so they must fall, as"
+                    f" in [{falling}]. If the top level is the best, replace the veto with"
+                    f" gates.{veto} = {{ fail_below = 0, pass_at = {pass_at:g} }}",
+                )
         return self
 
     def named(self) -> Iterator[tuple[str, str]]:
