@@ -1,7 +1,7 @@
 """A misspelt name never passes a case, and a name that is only rare still works."""
 
 import pytest
-from samples import suite, verdicts
+from samples import suite, verdicts, write_cases
 
 from regrade import RegradeError, forecast, rescore
 from regrade.cases.preflight import LOOK_AHEAD_CASES
@@ -168,3 +168,63 @@ def test_paths_are_found_however_python_printed_them(grade, cell):
 
 def test_a_lone_row_with_an_empty_list_is_a_case(grade):
     assert grade([{"o": "x", "errors": []}], suite(state={"reply": "o"})).summary.cases == 1
+
+
+SQL_GATE = suite()
+SQL_GATE["questions"]["safe"] = ASKED | {"when": "kind == 'sql'"}
+
+
+def files_of(tmp_path, *groups):
+    """One file for each group of rows. The ids are `a0`, `a1`, `b0` and so on."""
+    paths = [tmp_path / f"{name}.jsonl" for name in "abcd"[: len(groups)]]
+    for path, group in zip(paths, groups, strict=True):
+        write_cases(path, [r | {"id": f"{path.stem}{n}"} for n, r in enumerate(rows(*group))])
+    return paths
+
+
+@pytest.mark.parametrize("source", [list, iter])
+@pytest.mark.parametrize(("optional", "notes"), [([], 1), (["kind"], 0)])
+def test_a_sparse_field_skips_its_question_and_the_summary_says_so(grade, source, optional, notes):
+    cases = source(rows({}, {"kind": None}, {"kind": "css"}, {"kind": "sql"}, {"kind": ""}))
+    summary = grade(cases, SQL_GATE | {"fields": {"optional": optional}}).summary
+    assert summary.exit_status == 0
+    assert sum('"safe" was not asked of 3 cases' in note for note in summary.notes) == notes
+
+
+@pytest.mark.parametrize("lost", [{}, {"kind": None}, {"kind": " "}])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_column_that_one_file_has_lost_skips_no_question(grade, tmp_path, lost, order):
+    files = files_of(tmp_path, [{}, {"kind": "css"}], [lost, lost], [{}, {"kind": "sql"}])[::order]
+    run = grade(files, SQL_GATE)
+    assert [result.case for result in run if result.verdict != "pass"] == ["b0", "b1"]
+    assert 'b.jsonl have a value for "kind"' in next(r for r in run if r.case == "b0").reasons[0]
+    declared = grade(files, SQL_GATE | {"fields": {"optional": "kind"}}, out="declared")
+    assert declared.summary.exit_status == 0
+
+
+@pytest.mark.parametrize(
+    ("when", "blank", "filled"),
+    [
+        ("kind == 'sql'", {"kind": None}, {"kind": "css"}),
+        ("meta.kind == 'sql'", {"meta": {"kind": ""}}, {"meta": {"kind": "css"}}),
+        ("steps[?kind == 'sql']", {"steps": [{"kind": None}]}, {"steps": [{"kind": "css"}]}),
+        ("a == 'x' || b == 'x'", {"a": "y", "b": None}, {"a": None, "b": "y"}),
+        ("contains(topic, 'sql')", {"topic": ""}, {"topic": "css"}),
+    ],
+)
+def test_a_column_that_is_blank_throughout_skips_no_question(grade, when, blank, filled):
+    tables = suite()
+    tables["questions"]["safe"] = ASKED | {"when": when}
+    assert set(verdicts(grade(rows(blank, blank), tables)).values()) == {"ungraded"}
+    assert grade(rows(blank, filled), tables, out="sparse").summary.exit_status == 0
+
+
+def test_cases_with_a_file_each_may_lack_a_field_that_another_has(grade, tmp_path):
+    files = files_of(tmp_path, [{}], [{"kind": "sql"}], [{}])
+    assert grade(files, SQL_GATE).summary.exit_status == 0
+
+
+def test_a_blank_field_that_the_skip_does_not_depend_on_holds_nothing(grade):
+    tables = suite()
+    tables["questions"]["safe"] = ASKED | {"when": "risk == 'high' && kind == 'sql'"}
+    assert grade(rows(*[{"risk": None, "kind": "css"}] * 2), tables).summary.exit_status == 0

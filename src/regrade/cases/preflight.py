@@ -5,6 +5,7 @@ seen. In a sound suite that is usually the first case. Every later case is still
 that shows a mistake is ungraded.
 """
 
+from collections import deque
 from collections.abc import AsyncIterator, Iterable
 from logging import getLogger
 from typing import NamedTuple, Self
@@ -13,6 +14,7 @@ from regrade.cases.field_names import FieldNames
 from regrade.cases.inputs import Inputs
 from regrade.cases.label_checks import LabelChecks
 from regrade.cases.policy_keys import PolicyKeys
+from regrade.cases.skipped_questions import SkippedQuestions
 from regrade.cases.spelling import Mismatch, look_alikes
 from regrade.core.canonical import digest
 from regrade.core.case import Case, Facts
@@ -51,45 +53,49 @@ class CheckedCases:
     def __init__(self, cases: AsyncIterator[Case], suite: Suite) -> None:
         self._cases, self._suite = cases, suite
         self._fields, self._keys = FieldNames(suite), PolicyKeys(suite)
-        self._labels = LabelChecks(suite)
+        self._labels, self._skipped = LabelChecks(suite), SkippedQuestions(suite)
         self._has_open_keys = bool(self._keys.unseen)
         self._checks_every_case = self._has_open_keys or self._fields.has_queries
-        self._ahead: list[Case] = []
+        self._ahead: deque[Case] = deque()
+        self._ahead_bytes = 0
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> Case:
-        case = self._ahead.pop() if self._ahead else await anext(self._cases)
+        if self._ahead:
+            case = self._ahead.popleft()
+            self._ahead_bytes -= len(case.state_bytes)
+        elif (case := await anext(self._cases)).questions.selective:
+            self._skipped.look_at(case)
         if case.facts.label or case.facts.labels:
             self._labels.look_at(case)
         if case.problem or not (self._checks_every_case or case.questions.selective):
             return case
-        for mismatch in self._mismatches(case):
-            # A case that fails a check keeps that verdict, since it cannot pass.
-            if (mismatch.blames_case or self._is_unseen(mismatch)) and all(
-                case.facts.checks.values()
-            ):
-                detail = f"{mismatch.place}: {mismatch.message}"
-                problem = Cause(CauseCode.INVALID_CASE, subject=digest(case.row), detail=detail)
-                return Case.unreadable(
-                    case.id,
-                    case.position,
-                    case.source,
-                    problem,
-                    case.row,
-                    Facts(paths=case.facts.paths, paths_known=True),
-                )
+        blaming = [m for m in self._mismatches(case) if m.blames_case or self._is_unseen(m)]
+        if not all(case.facts.checks.values()):
+            return case  # It keeps that verdict, since it cannot pass.
+        if blaming:
+            return _invalid(case, f"{blaming[0].place}: {blaming[0].message}")
+        if case.questions.selective and (skips := self._skipped.of(case)):
+            while doubt := self._skipped.doubt(case, skips):
+                if not await self._read_one_ahead():
+                    doubt = self._skipped.doubt(case, skips)  # The input's end may settle it.
+                    break
+            if doubt:
+                return _invalid(case, doubt)
+            self._skipped.count(skips)
         return case
 
     def notes(self) -> list[str]:
         """Return notes on unread labels, and on names that no case had. Call it at the end."""
-        return self._fields.notes() + self._keys.notes() + self._labels.notes()
+        finders = (self._fields, self._skipped, self._keys, self._labels)
+        return [note for finder in finders for note in finder.notes()]
 
     def log_advice(self) -> None:
         """Warn of faults in the questions of the cases that were read ahead."""
         advice, logger = QuestionAdvice(), getLogger("regrade")
-        for case in reversed(self._ahead):
+        for case in self._ahead:
             advice.look_at(case)
         sentences = advice.sentences()
         for sentence in sentences[:_MOST_ADVICE]:
@@ -99,12 +105,10 @@ class CheckedCases:
 
     async def read_ahead(self, *, settle_all: bool) -> list[str]:
         """Read until every name has been seen, and return the mistakes in the suite."""
-        required, ahead, size = _required_fields(self._suite), self._ahead, 0
+        required, ahead = _required_fields(self._suite), self._ahead
         doubts: dict[tuple[str, object], Mismatch] = {}
         labels, labels_in_doubt = LabelChecks(self._suite), False
-        async for case in self._cases:
-            ahead.append(case)
-            size += len(case.state_bytes)
+        while case := await self._read_one_ahead():
             for found in self._mismatches(case):
                 if (key := (found.place, found.name)) not in doubts or found.blames_case:
                     doubts[key] = found
@@ -116,8 +120,6 @@ class CheckedCases:
                 unseen = self._fields.unseen or self._keys.unseen or labels_in_doubt
                 if not (required or doubts or (settle_all and unseen)):
                     break
-            if len(ahead) >= LOOK_AHEAD_CASES or size >= LOOK_AHEAD_BYTES:
-                break
         if not ahead:
             raise RegradeError("No cases: the input is empty.")
         if not self._suite.questions and not any(
@@ -134,8 +136,20 @@ class CheckedCases:
             mistakes += [f"{at}: {_no_such_field(f, readable)}" for at, f in required.items()]
             mistakes += _misspelt_notes(self._suite, readable)
         mistakes += [f"{m.place}: {m.message}" for m in doubts.values() if m.blames_suite]
-        ahead.reverse()
         return mistakes
+
+    async def _read_one_ahead(self) -> Case | None:
+        """Return None at the end of the input, and while the most cases are held already."""
+        if len(self._ahead) >= LOOK_AHEAD_CASES or self._ahead_bytes >= LOOK_AHEAD_BYTES:
+            return None
+        if (case := await anext(self._cases, None)) is None:
+            self._skipped.end()
+            return None
+        self._ahead.append(case)
+        self._ahead_bytes += len(case.state_bytes)
+        if case.questions.selective:
+            self._skipped.look_at(case)
+        return case
 
     def _mismatches(self, case: Case) -> list[Mismatch]:
         # A wrong name may be why a case is unreadable. Such a case has its row, but no questions.
@@ -146,6 +160,12 @@ class CheckedCases:
 
     def _is_unseen(self, mismatch: Mismatch) -> bool:
         return mismatch.name in self._fields.unseen or mismatch.name in self._keys.unseen
+
+
+def _invalid(case: Case, detail: str) -> Case:
+    problem = Cause(CauseCode.INVALID_CASE, subject=digest(case.row), detail=detail)
+    facts = Facts(paths=case.facts.paths, paths_known=True)
+    return Case.unreadable(case.id, case.position, case.source, problem, case.row, facts)
 
 
 def _is_invalid(case: Case) -> bool:

@@ -1,11 +1,14 @@
 """One thing to grade."""
 
+import re
 from typing import Any
 
 from msgspec import Struct
 
 from regrade.core.cause import Cause
 from regrade.core.question import Questions
+
+_PLACE_IN_A_FILE = re.compile(r"(:\d+)?( \([^()]*\))*$|^item \d+$")
 
 
 class Facts(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -65,3 +68,9 @@ class Case(Struct, frozen=True, gc=False):
         return cls(
             id, position, source, row or {}, None, b"", None, Questions(), facts or Facts(), problem
         )
+
+
+def file_of(source: str) -> str:
+    """Return the file in a case's `source`, or "" for a case that was given in Python."""
+    file, _, line = source.rpartition(":")
+    return file if line.isdigit() else _PLACE_IN_A_FILE.sub("", source)

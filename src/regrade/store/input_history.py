@@ -1,18 +1,16 @@
 """What a run's input held before a resume and holds now, as far as its log tells."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from regrade.core.case import file_of
 from regrade.core.cause import UNREADABLE
 from regrade.core.result import Result
 from regrade.store.chain import read_records
 from regrade.store.records import RemovedRecord, ResultRecord, Seal, Start
 from regrade.store.writer import LogWriter
-
-_PLACE_IN_A_FILE = re.compile(r"(:\d+)?( \([^()]*\))*$|^item \d+$")
 
 
 class InputRow(NamedTuple):
@@ -97,7 +95,7 @@ class InputHistory:
 
     def _add(self, result: ResultRecord, *, is_earlier: bool) -> None:
         is_unreadable = result.problem or (result.causes and result.causes[0].code in UNREADABLE)
-        row = self._row(_PLACE_IN_A_FILE.sub("", result.source), not is_unreadable)
+        row = self._row(file_of(result.source), not is_unreadable)
         entry = _Entry(result.case, result.position, row, result.state_sha256)
         self._current[result.case] = entry
         if is_earlier:

@@ -5,6 +5,7 @@ value that could mean two things is a doubt, and the condition is tried with eac
 passes, and a question is skipped, only if every reading agrees.
 """
 
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -41,15 +42,23 @@ class Condition:
 
     def passes(self, row: dict[str, Any]) -> bool:
         """Return the result of this condition as a check."""
-        return self._result(row, stricter=False)
+        return self._result(row, Reading(), stricter=False)
 
     def applies(self, row: dict[str, Any]) -> bool:
         """Return the result of this condition as a question's `when`."""
-        return self._result(row, stricter=True)
+        return self._result(row, Reading(), stricter=True)
 
-    def _result(self, row: dict[str, Any], *, stricter: bool) -> bool:
-        """`stricter` is the result that cannot make a case pass by mistake."""
+    def skips_for_lack_of(self, row: dict[str, Any]) -> tuple[str, ...]:
+        """Return the lost fields of a case, if this `when` is false and could be true with them."""
         reading = Reading()
+        with suppress(ExpressionError):
+            if not self._result(row, reading, stricter=True) and reading.lost_names:
+                others, _ = other_results(reading, lambda other: self._result_or_none(row, other))
+                return () if others == {False} else reading.lost_names
+        return ()
+
+    def _result(self, row: dict[str, Any], reading: Reading, *, stricter: bool) -> bool:
+        """`stricter` is the result that cannot make a case pass by mistake."""
         try:
             first: bool | None = self._truth(row, reading)
         except MISFITS as error:
@@ -70,7 +79,8 @@ class Condition:
                 return False
             if stricter and doubts == {Doubt.OTHER_ITEMS}:  # As in `when = "sources"`.
                 return True
-        raise ExpressionError(f"{brief(self.text)} {_explanation(doubts, reading.lost_name)}")
+        lost_name = next(iter(reading.lost_names), "")
+        raise ExpressionError(f"{brief(self.text)} {_explanation(doubts, lost_name)}")
 
     def _result_or_none(self, row: dict[str, Any], reading: Reading) -> bool | None:
         try:

@@ -41,15 +41,16 @@ class UnknownValueError(Exception):
 class Reading(dict[tuple[Hashable, Doubt], bool]):
     """One way to read a case: for each doubt that was met, whether its first meaning is taken."""
 
-    lost_name = ""
-    """The first field that was found to be lost."""
+    lost_names: tuple[str, ...] = ()
+    """The fields that were found to be lost, in that order."""
 
     def takes_first(self, place: Hashable, doubt: Doubt) -> bool:
         return self.setdefault((place, doubt), True)
 
     def meet_lost(self, name: str = "") -> None:
         """Go on with a lost value as JMESPath does, or in the other reading take it as unknown."""
-        self.lost_name = self.lost_name or name
+        if name and name not in self.lost_names:
+            self.lost_names += (name,)
         if not self.takes_first(None, Doubt.LOST):
             raise UnknownValueError(Doubt.LOST)
 
