@@ -130,3 +130,68 @@ def test_a_joined_case_does_not_pass_by_losing_the_row_with_its_error(grade):
 def test_a_failure_may_be_fixed_to_a_reply_that_other_cases_have(grade):
     before = [{"id": name, "state": "bad" if name == "x" else "ok"} for name in "abx"]
     assert statuses(grade, before, [{"id": name, "state": "ok"} for name in "ax"]) == [1, 0]
+
+
+BANNED = {"type": "noul", "instructions": "It is safe."}
+GUARDED = suite(
+    state={"reply": "reply", "context": {"from": "context", "optional": True}},
+    fields={"optional": "kind"},
+    policy={"sensitive_paths": ["auth/"]},
+)
+GUARDED["questions"] |= {
+    "sql": BANNED | {"when": "kind == 'sql'"},
+    "grounded": BANNED | {"evidence": ["reply", "context"]},
+}
+
+
+@pytest.mark.parametrize("name", [{"id": "x"}, {}], ids=["id", "no id"])
+@pytest.mark.parametrize(
+    ("blocker", "words"),
+    [
+        ({"checks": {"unit": False}}, 'its failed check "unit"'),
+        ({"questions": {"own": BANNED}}, 'its question "own"'),
+        ({"kind": "sql"}, 'its question "sql"'),
+        ({"paths": ["auth/a.py"]}, 'its sensitive path "auth/a.py"'),
+    ],
+)
+def test_a_case_does_not_pass_by_losing_what_blocked_it(judge, grade, name, blocker, words):
+    judge.answer = {"own": 0.1, "sql": 0.1}
+    row = {"reply": "The same.", "paths": []} | name
+    assert statuses(grade, [row | blocker], tables=GUARDED) != [0]
+    for _ in range(2):
+        summary = grade([row], GUARDED).summary
+        assert (summary.exit_status, words in summary.stopped) == (4, True)
+    assert grade([row], GUARDED, out="on purpose", reuse="run").summary.exit_status == 0
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status"),
+    [
+        ({"checks": {"unit": False}}, {"checks": {"unit": True}}, 0),
+        ({"checks": {"unit": False}}, {"reply": "New."}, 4),
+        ({"checks": {"unit": False, "lint": True}}, {"checks": {"unit": True}}, 0),
+        ({"context": "Unrelated."}, {"reply": "New."}, 4),
+        ({"kind": "sql"}, {"reply": "No more SQL."}, 0),
+        ({"paths": ["auth/a.py"]}, {"reply": "New."}, 0),
+    ],
+)
+def test_a_case_may_be_fixed_and_the_summary_says_so(judge, grade, before, after, status):
+    judge.answer = {"sql": 0.1, "grounded": 0.1}
+    row = {"id": "x", "reply": "Old.", "paths": []}
+    grade([row | before], GUARDED)
+    summary = grade([row | after], GUARDED).summary
+    assert summary.exit_status == status
+    said = 'Edited since the last start, and now passing: 1 case that did not pass, such as "x".'
+    assert (said in summary.notes) == (status == 0)
+
+
+def test_a_released_case_may_lose_its_failed_check(grade):
+    run = grade([{"id": "x", "state": "p", "checks": {"flaky": False}}])
+    regrade.label(run, case="x", label="pass", override=True, reason="It is flaky.")
+    assert statuses(grade, [{"id": "x", "state": "p"}]) == [0]
+
+
+def test_the_summary_names_a_failure_that_was_replaced(grade):
+    grade(named("p", "q", "bad"))
+    [note] = grade(named("p", "r", "fixed")).summary.notes
+    assert note.endswith('They include 1 case that did not pass, such as "bad".')

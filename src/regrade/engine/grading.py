@@ -20,6 +20,7 @@ from regrade.decide.decision import decide
 from regrade.engine.answers import Answers, RunStoppedError
 from regrade.engine.cut_results import GRADED_ON_CUT_EVIDENCE, withdraw_cut_results
 from regrade.engine.progress import Progress
+from regrade.engine.resuming import Resume
 from regrade.engine.reused_labels import ReusedLabels
 from regrade.engine.sending import Sender
 from regrade.engine.settings import Settings
@@ -47,11 +48,12 @@ class Grading:
         settings: Settings,
         reuse: Sequence[AuditLog],
         keeper: StateKeeper | None,
+        resume: Resume,
         *,
         any_model: bool,
         labels_from: Sequence[AuditLog] = (),
     ) -> None:
-        self._log, self._settings, self._keeper = log, settings, keeper
+        self._log, self._settings, self._keeper, self._resume = log, settings, keeper, resume
         self._suite, self._repeats, self._any_model = log.suite, log.start.repeats, any_model
         withdraw_cut_results(log)  # A kill may have left some.
         self._sender = Sender(judge, settings, log)
@@ -119,7 +121,13 @@ class Grading:
             self._observe(case, unasked)
             fingerprint = self._fingerprint(case, unasked)
             self.cases_read += 1
-            repeats = self._unfinished(case, fingerprint) if log.was_resumed else every_repeat
+            repeats: Sequence[int] = every_repeat
+            if log.was_resumed:
+                repeats = self._unfinished(case, fingerprint)
+                if repeats and (reason := self._resume.reason_not_to_replace(case, unasked)):
+                    await self._until_open(0)
+                    scheduler.stop(reason)
+                    return
             if repeats and self._keeper and case.problem is None:
                 self._keeper.keep(case)
             if self._labels.sources:

@@ -153,6 +153,7 @@ async def grade(
             settings,
             reuse,
             keeper,
+            resume,
             any_model=any_model,
             labels_from=[*other_judges, *labels_from],
         )

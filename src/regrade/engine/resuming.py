@@ -1,6 +1,7 @@
-"""What a resumed run does about cases that are no longer in its input.
+"""What a resumed run does about cases that have changed, or are no longer in its input.
 
-A case that did not pass may be edited or replaced, but an input that has shrunk may not lose it.
+A case that did not pass may be edited or replaced. But an input that has shrunk may not lose it,
+and it may not lose what blocked it.
 """
 
 from collections import Counter
@@ -8,9 +9,10 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 
 from regrade.core.canonical import digest
 from regrade.core.case import Case
-from regrade.core.cause import BAD_INPUT, CauseCode
-from regrade.core.result import Result
+from regrade.core.cause import BAD_INPUT, Cause, CauseCode
+from regrade.core.result import Measurement, Result
 from regrade.core.verdict import Verdict
+from regrade.engine.lost_causes import lost_cause
 from regrade.store.input_history import InputHistory, InputRow
 from regrade.store.writer import LogWriter
 
@@ -30,10 +32,23 @@ class Resume:
         self._repeated_rows = {result.content_sha256 for result in repeats}
         self._originals: dict[str | None, str] = {}
         """For each of those rows that is now read as a case, its id."""
+        self._edited: list[str] = []
+        """The cases that were graded and did not pass, and have changed since."""
 
     def watch(self, cases: AsyncIterator[Case]) -> AsyncIterator[Case]:
         """Return the same cases, and look among them for the rows that once repeated an id."""
         return self._find_originals(cases) if self._repeated_rows else cases
+
+    def reason_not_to_replace(self, case: Case, unasked: dict[str, Cause]) -> str | None:
+        """Call it before a case is graded again. Returns the reason to stop instead, if any."""
+        blocked = [r for r in self._log.results_of(case.id) if r.settled is not Verdict.PASS]
+        new = Measurement(case.questions, case.facts, [], unasked, case.problem)
+        for old in blocked:
+            if lost := lost_cause(old, new, case.state_sha256):
+                return self._with_advice(_has_lost(case.id, lost))
+        if any(old.settled is not Verdict.UNGRADED for old in blocked):
+            self._edited.append(case.id)
+        return None
 
     def drop_absent_cases(self, size: int, *, has_every_case: bool) -> str | None:
         """Remove them from the run. Returns the reason to stop instead, if that could hide a fault.
@@ -43,17 +58,26 @@ class Resume:
         log = self._log
         absent = log.index.absent() if log.was_resumed else []
         if loss := self._loss(absent, size, has_every_case=has_every_case):
-            return (
-                f"{loss} Restore the input. To drop them on purpose, choose a new --out and add"
-                f" --reuse {log.path.parent}."
-            )
+            return self._with_advice(loss)
+        if absent:
+            note = f"{len(absent):,} earlier cases are no longer in the input, and are left out."
+            blocked = self._blocked(absent)
+            log.add_note(f"{note} They include {_described(blocked)}." if blocked else note)
         for case in absent:
             log.remove(case)
-        if absent:
-            log.add_note(
-                f"{len(absent):,} earlier cases are no longer in the input, and are left out."
-            )
+        results = map(log.results_of, self._edited)
+        if fixed := [repeats[0] for repeats in results if repeats and not _not_passed(repeats)]:
+            log.add_note(f"Edited since the last start, and now passing: {_described(fixed)}.")
         return None
+
+    def _with_advice(self, loss: str) -> str:
+        return (
+            f"{loss} Restore the input. To drop that on purpose, choose a new --out and add"
+            f" --reuse {self._log.path.parent}."
+        )
+
+    def _blocked(self, cases: list[str]) -> list[Result]:
+        return _not_passed(result for case in cases for result in self._log.results_of(case))
 
     async def _find_originals(self, cases: AsyncIterator[Case]) -> AsyncIterator[Case]:
         async for case in cases:
@@ -69,7 +93,7 @@ class Resume:
         is_joined = log.was_resumed and log.suite.fields.join
         if not (absent or is_joined) or self._had_passed:
             return None
-        lost = _not_passed(result for case in absent for result in log.results_of(case))
+        lost = self._blocked(absent)
         history = InputHistory(log, self._resumed_at, absent, set(self._originals.values()))
         if size < history.unfinished_size:
             return _cut_short(history.unfinished_size, size)
@@ -84,6 +108,10 @@ class Resume:
         for file, how in shrinkages:
             if there := [result for result in lost + displaced if result.source.startswith(file)]:
                 return f"{how}, and has lost {_described(there)}."
+        # A generated id changes with any field of the row.
+        for old, new in history.renamed(lost):
+            if what := lost_cause(old, new.measurement, new.state_sha256):
+                return _has_lost(old.case, what)
         return None
 
     def _is_no_case(self, result: Result, history: InputHistory) -> bool:
@@ -127,6 +155,10 @@ def _count_readable(rows: list[InputRow]) -> int:
 
 def _shrunk(what: str, then: int, unit: str, now: int) -> str:
     return f"{what} has shrunk from {_counted(then, unit)} to {now:,}"
+
+
+def _has_lost(case: str, what: str) -> str:
+    return f'Case "{case}" did not pass, and has lost {what}, so it may not have been fixed.'
 
 
 def _cut_short(then: int, now: int) -> str:

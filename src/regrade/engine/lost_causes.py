@@ -1,0 +1,38 @@
+"""Telling a case that was fixed from one that has only lost whatever blocked it."""
+
+from regrade.core.cause import Cause, CauseCode
+from regrade.core.result import Measurement, Result
+
+_NOT_ABOUT_THIS_WORK = (CauseCode.CONDITION_FALSE, CauseCode.NO_MATCHING_PATH)
+
+
+def lost_cause(old: Result, new: Measurement, state_sha256: str | None) -> str | None:
+    """Return what blocked the old result and is no longer examined, in words, or else None.
+
+    A fixed case still has its check and its question, and now meets them. New evidence may also
+    touch other files, or be of a kind that a question is not about.
+    """
+    if new.problem:
+        return None
+    has_new_evidence = state_sha256 != old.state_sha256
+    for cause in old.causes:
+        if what := _what_is_lost(cause, new, has_new_evidence=has_new_evidence):
+            return what
+    return None
+
+
+def _what_is_lost(cause: Cause, new: Measurement, *, has_new_evidence: bool) -> str | None:
+    if cause.code is CauseCode.CHECK_FAILED and cause.subject not in new.facts.checks:
+        return f'its failed check "{cause.subject}"'
+    if cause.code is CauseCode.SENSITIVE_PATH and cause.subject not in new.facts.paths:
+        return None if has_new_evidence else f'its sensitive path "{cause.subject}"'
+    if cause.question is None or cause.value is None or cause.code is CauseCode.IMPUTED:
+        return None  # No answer to a question counted against the case.
+    gap = new.gaps.get(cause.question)
+    why_not_asked = gap.code if gap else None
+    is_lost = (
+        cause.question not in new.questions
+        or why_not_asked is CauseCode.OPTIONAL_FIELD_EMPTY
+        or (why_not_asked in _NOT_ABOUT_THIS_WORK and not has_new_evidence)
+    )
+    return f'its question "{cause.question}"' if is_lost else None
