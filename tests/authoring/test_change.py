@@ -175,7 +175,7 @@ def test_wide_text_reaches_the_judge_as_text(commit, tmp_path, encoding, mark):
         commit("Add", {"run.ps1": script.encode(encoding).decode("latin-1")})
         for diff in through_git_and_a_file(tmp_path):
             assert f"\n+export PASSWORD={password} # caf\xe9\r\n" in diff
-            assert read_diff(diff) == (("run.ps1",), True, ())
+            assert read_diff(diff)[:3] == (("run.ps1",), True, ())
 
 
 def test_nuls_in_a_comment_do_not_hide_a_script(commit, tmp_path):

@@ -39,6 +39,7 @@ def check(tmp_path):
         suite('<properties><property name="x"/></properties><testcase name="a" status="PASSED"/>'),
         f"<testsuites>{suite(suite(PASSED))}{suite('', 'tests=' + repr('0'))}</testsuites>",
         f"<testsuites>{PASSED}</testsuites>",
+        '<testsuites><testcase name="it loads index.js"/><!-- pass 1 --></testsuites>',
         suite(PASSED + "<!-- fail 3 --><!-- pass 1 --><!-- fail 0 --><!-- cancelled 0 -->"),
         suite(PASSED + TODO, 'failures="1"'),
     ],
@@ -130,6 +131,10 @@ def test_a_problem_with_no_name_is_kept_beside_a_failure_and_tied_to_its_report(
     [
         f"<testsuites>{PASSED}<!-- tests 0 --><!-- pass 0 --><!-- fail 0 --></testsuites>",
         suite(PASSED, 'tests="1" skipped="1"'),
+        *(  # What Node 20, and 22 and 24, write for an empty file.
+            f'<testsuites><testcase name="{name}" classname="test"/><!-- pass 1 --></testsuites>'
+            for name in ("/my work/empty.test.js", "empty.test.mjs")
+        ),
     ],
 )
 def test_a_report_whose_totals_say_that_no_test_ran_fails(check, xml):

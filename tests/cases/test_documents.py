@@ -68,6 +68,8 @@ def test_a_wrapped_list_is_refused_by_name_and_init_finds_it(grade, judge, place
 
 
 CHAT = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+GITHUB_FILE = {"filename": "a.py", "status": "modified", "patch": "@@ -1 +1 @@\n-a\n+b"}
+GEMINI_TURN = {"role": "model", "parts": [{"text": "Hello"}]}
 OUTPUTS = [{"id": n, "prediction": "R", "reference": "SECRET"} for n in range(3)]
 
 
@@ -99,7 +101,12 @@ def test_what_describes_a_set_does_not_make_it_one_case(judge, document):
 
 @pytest.mark.parametrize(
     "document",
-    [{"data": [None, *ROWS]}, {"prompt": "A template", "results": [{"x": 1}, {"x": 2}]}],
+    [
+        {"data": [None, *ROWS]},
+        {"prompt": "A template", "results": [{"x": 1}, {"x": 2}]},
+        {"files": [GITHUB_FILE | {"id": n} for n in range(2)]},
+        {"files": [GITHUB_FILE], "results": ROWS},
+    ],
 )
 def test_a_list_with_a_gap_or_unknown_fields_is_not_one_case(grade, document):
     with pytest.raises(RegradeError, match="seems to hold many cases"):
@@ -158,6 +165,11 @@ def test_a_wrong_place_is_named(grade, document, rows, message):
         {"question": "Q", "contexts": ["a", "b"], "scores": [1, 2], "answer": "A"},
         {"question": "Q", "response": "R", "citations": [{"url": "a"}, {"url": "b"}]},
         {"before": {"text": "a"}, "after": {"text": "b"}},
+        {"title": "Fix it", "files": [GITHUB_FILE] * 2, "labels": [{"name": "bug"}]},
+        {"diff": [GITHUB_FILE] * 2},
+        {"id": 1, "changes": [{"old_path": "a", "new_path": "a", "diff": GITHUB_FILE["patch"]}]},
+        {"id": 1, "candidates": [{"content": GEMINI_TURN, "finishReason": "STOP"}] * 2},
+        {"contents": [GEMINI_TURN], "safetySettings": [{"category": "a"}, {"category": "b"}]},
         {"question": "Q", "response": "R", "history": ROWS},
         {"case": {"question": "Q", "response": "R", "citations": [{"url": "a"}, {"url": "b"}]}},
     ],
@@ -178,7 +190,7 @@ def test_the_suite_can_say_that_a_document_is_one_case(grade):
 def test_each_page_of_a_file_gives_its_cases_and_a_failed_page_does_not_pass(grade):
     pages = write_cases("pages.jsonl", [{"data": ROWS[:2]}, {"error": "429"}, {"data": ROWS[2:]}])
     run = grade(pages, suite(state=STATE, fields={"rows": "data"}))
-    assert list(verdicts(run).values()) == ["pass", "pass", "review", "pass"]
+    assert list(verdicts(run).values()) == ["pass", "pass", "ungraded", "pass"]
 
 
 def test_a_document_may_be_longer_than_a_row(grade):

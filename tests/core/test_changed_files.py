@@ -27,7 +27,7 @@ FORMATS = {
     "indented by one": indent(git("k/x"), " "),
     "quoted in mail": indent(git("k/x"), "> "),
     "context": "*** a/k/x\tMon\n--- b/k/x\n***************\n*** 1 ****\n! a\n--- 1 ----\n! b\n",
-    "normal": "diff -r a/k/x b/k/x\n1c1\n< a\n---\n> b\n",
+    "normal": "diff k/x k/x\n1c1\n< a\n---\n> b\n",
     "apply_patch": "*** Begin Patch\n*** Update File: k/x\n@@ def f\n-a\n+b\n*** End Patch\n",
     "no hunk heading": "--- a/k/x\n+++ b/k/x\n-a\n+b\n",
     "half a header": "+++ b/k/x\n" + HUNK,
@@ -37,16 +37,16 @@ FORMATS = {
 
 @pytest.mark.parametrize("diff", FORMATS.values(), ids=FORMATS)
 def test_paths_are_read_in_any_format_alone_or_beside_another(diff):
-    assert changed_files({"diff": diff}, None) == (("k/x",), True, ())
-    assert changed_files({"diff": git("a") + diff}, None) == (("a", "k/x"), True, ())
-    assert changed_files([diff + git("a")], None) == (("k/x", "a"), True, ())
+    assert changed_files({"diff": diff}, None)[:3] == (("k/x",), True, ())
+    assert changed_files({"diff": git("a") + diff}, None)[:3] == (("a", "k/x"), True, ())
+    assert changed_files([diff + git("a")], None)[:3] == (("k/x", "a"), True, ())
 
 
 def test_a_diff_in_the_content_of_a_file_is_not_a_change():
     quoted = indent(git("k/x") + BINARY, "     ")
     length = quoted.count("\n")
     diff = git("a.md", f"@@ -1,{length} +1,{length + 1} @@\n{quoted}+new\n")
-    assert changed_files({"diff": diff}, None) == (("a.md",), True, ())
+    assert changed_files({"diff": diff}, None)[:3] == (("a.md",), True, ())
 
 
 @pytest.mark.parametrize(
@@ -169,7 +169,7 @@ def test_an_unread_hunk_with_no_header_takes_the_listed_paths():
     ],
 )
 def test_a_quoted_diff_holds_nothing(quote):
-    assert changed_files({"diff": git("a")} | quote, None)[1:] == (True, ())
+    assert changed_files({"diff": git("a")} | quote, None)[1:3] == (True, ())
 
 
 def test_a_link_is_marked_as_a_possible_folder():
@@ -197,19 +197,23 @@ def test_any_folder_of_a_name_with_no_second_name_may_be_a_prefix(sides):
 @pytest.mark.parametrize("notice", ["* Unmerged path k/x\n", stat("a", "k/x")])
 def test_a_file_that_only_a_notice_names_is_changed_and_unread(notice):
     for diff in (notice + git("a"), git("a") + notice):
-        assert changed_files({"diff": diff}, None) == (("a", "k/x"), True, ("k/x",))
-    assert changed_files({"diff": notice + git("a") + git("k/x")}, None) == (("a", "k/x"), True, ())
+        assert changed_files({"diff": diff}, None)[:3] == (("a", "k/x"), True, ("k/x",))
+    assert changed_files({"diff": notice + git("a") + git("k/x")}, None)[:3] == (
+        ("a", "k/x"),
+        True,
+        (),
+    )
 
 
 @pytest.mark.parametrize("name", [".../k/x", "s/{j => k}/x", "y => s/k/x", "s/k/{j => }/x"])
 def test_a_shortened_name_is_known_only_if_the_diff_shows_its_file(name):
-    assert changed_files({"diff": stat(name) + git("s/k/x")}, None) == (("s/k/x",), True, ())
+    assert changed_files({"diff": stat(name) + git("s/k/x")}, None)[:3] == (("s/k/x",), True, ())
     assert not changed_files({"diff": stat(name) + git("a")}, None).known
 
 
 def test_a_notice_in_the_content_of_a_file_names_nothing():
     diff = git("a", "@@ -1,2 +1,3 @@\n" + stat("k/x") + "+* Unmerged path k/x\n")
-    assert changed_files({"diff": diff}, None) == (("a",), True, ())
+    assert changed_files({"diff": diff}, None)[:3] == (("a",), True, ())
 
 
 def test_githubs_list_of_files_is_read_by_its_names():
@@ -220,7 +224,7 @@ def test_githubs_list_of_files_is_read_by_its_names():
         {"filename": "old.exe", "status": "removed"},
     ]
     for state in ({"diff": records}, {"files": records}):
-        assert changed_files(state, ["k"]) == (
+        assert changed_files(state, ["k"])[:3] == (
             ("secrets/k", "k", "run.exe", "old.exe"),
             True,
             ("run.exe",),
@@ -284,7 +288,7 @@ def test_a_file_whose_diff_is_missing_is_not_hidden_by_the_others():
     renamed = {"new_path": "k", "old_path": "secrets/k", "diff": "", "renamed_file": True}
     renamed |= {"too_large": False, "collapsed": False}
     changed = changed_files({"changes": [{"new_path": "a", "diff": HUNK}, large, renamed]}, None)
-    assert changed == (("a", "k.pem", "secrets/k", "k"), True, ("k.pem",))
+    assert changed[:3] == (("a", "k.pem", "secrets/k", "k"), True, ("k.pem",))
     assert changed_files({"diff": {"a": git("a"), "secrets/k": None}}, None).unread == (
         "secrets/k",
     )
@@ -319,7 +323,7 @@ def test_a_notice_of_a_cut_at_the_start_holds_the_change_in_any_field():
     ],
 )
 def test_what_git_writes_before_a_diff_is_harmless(start):
-    assert changed_files({"diff": start + git("a")}, None) == (("a",), True, ())
+    assert changed_files({"diff": start + git("a")}, None)[:3] == (("a",), True, ())
 
 
 @pytest.mark.parametrize("notice", ["\\ diff too large", "\\n[14 others]", "[gek\xfcrzt]"])
@@ -340,7 +344,7 @@ def test_code_may_speak_of_a_cut_and_diff_may_translate_its_mark():
     code = git("a", '@@ -1 +1 @@\n-a\n+print("[output truncated]")\n')
     german = f"--- a\t2024\n+++ a\t2025\n{HUNK}\\ Kein Zeilenumbruch am Dateiende.\n"
     for diff in (code, german):
-        assert changed_files({"diff": diff}, None) == (("a",), True, ())
+        assert changed_files({"diff": diff}, None)[:3] == (("a",), True, ())
 
 
 @pytest.mark.parametrize(
@@ -382,7 +386,7 @@ def test_in_a_diff_of_two_folders_any_folder_may_be_the_top():
 )
 def test_a_record_with_no_diff_is_changed_and_unread(record, stored, field):
     shown = {"filename": "a", "patch": HUNK}
-    assert changed_files({field: stored([shown])}, None) == (("a",), True, ())
+    assert changed_files({field: stored([shown])}, None)[:3] == (("a",), True, ())
     changed = changed_files({field: stored([shown, record])}, None)
     assert "k/x" in changed.paths
     assert changed.unread == ("k/x",)
@@ -431,7 +435,7 @@ def test_a_change_that_is_all_shown_is_not_unread(state):
 
 def test_listed_paths_say_which_files_unknown_text_stands_for():
     state = {"diff": git("a") + "That is all.\n"}
-    assert changed_files(state, ["a"]) == (("a",), True, ())
+    assert changed_files(state, ["a"])[:3] == (("a",), True, ())
     assert changed_files(state, ["a", "x"]).unread == ("x",)
 
 
@@ -456,12 +460,12 @@ def test_what_is_in_only_one_folder_may_itself_be_a_folder():
 
 
 def test_a_file_that_only_numstat_names_is_changed_and_unread():
-    assert read_diff("1\t1\ta\n2\t0\tk/x\n\n" + git("a")) == (("a", "k/x"), True, ("k/x",))
+    assert read_diff("1\t1\ta\n2\t0\tk/x\n\n" + git("a"))[:3] == (("a", "k/x"), True, ("k/x",))
 
 
 def test_jgits_notice_holds_only_its_own_file():
     diff = git("x.png", "Binary files differ\n")
-    assert changed_files({"diff": diff}, None) == (("x.png",), True, ("x.png",))
+    assert changed_files({"diff": diff}, None)[:3] == (("x.png",), True, ("x.png",))
 
 
 def test_a_prefix_needs_no_slash():
@@ -474,7 +478,7 @@ def test_a_prefix_needs_no_slash():
     "change", ["def f():\n    return 1\n", "+ x = 1\nIt is set.", [{"op": "add", "value": 1}]]
 )
 def test_a_change_that_is_no_diff_is_read_as_text_and_has_no_known_paths(change):
-    assert changed_files({"diff": change}, None) == ((), False, ())
+    assert changed_files({"diff": change}, None)[:3] == ((), False, ())
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,9 @@ SENSITIVE = ("*.pem", "!public.pem", "secrets/", ".github/workflows/", "apps/*/k
         *("/home/ci/repo/.github/workflows/ci.yml", "C:\\repo\\.github\\workflows\\ci.yml"),
         *("docs/../.github/workflows/ci.yml", "../repo/.github//workflows/ci.yml"),
         *("secrets", "lib/secrets", ".github", ".github/workflows", "apps/web/", "key.pem/"),
-        "key.pem    (working copy)",
+        *("key.pem    (working copy)", "repo/.github/workflows/a", "b/repo/apps/web/keys/a"),
+        *("k.pem:12", "k.pem:12:3: found", "k.pem#L3-L9", "k.pem(12,3)", "k.pem::case", "`k.pem`"),
+        *("HEAD:apps/web/keys/a", "k.pem?raw=1", "k.pem@1a2b3c", "[key](x/k.pem)", "Edited k.pem."),
         *("tmp/new/.github/workflows/a", "old/x/.github/workflows/a", "trunk/.github/workflows/a"),
     ],
 )
@@ -25,7 +27,13 @@ def test_a_sensitive_path_is_found_under_any_spelling(path):
     "path",
     [
         *("public.pem", "secrets.py", "src\\a.py", "/home/ci/repo/a.py", "vendor/lib/"),
-        *("apps/Makefile", ".github/README.md", "docs/.github/workflows/a", "apps/web/docs/"),
+        *(
+            "apps/Makefile",
+            ".github/README.md",
+            "docs/apps/web/keys/a",
+            "k.pem.txt:3",
+            "apps/web/docs/",
+        ),
     ],
 )
 def test_other_paths_are_not_sensitive(path):

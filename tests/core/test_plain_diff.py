@@ -44,5 +44,5 @@ def test_the_full_reader_finds_nothing_more_in_a_plain_diff():
         diff = made_up_diff(rng)
         if plain := plain_diff(diff):
             accepted += 1
-            assert read_any_diff(diff, in_prose=False) == (plain.paths, True, ()), diff
+            assert read_any_diff(diff, in_prose=False)[:3] == (plain.paths, True, ()), diff
     assert accepted > 200

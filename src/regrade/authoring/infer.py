@@ -10,6 +10,7 @@ from regrade.cases.roles import (
     Role,
     is_an_answer_key,
     names_a_model,
+    names_an_error,
     role_of,
     snake_case,
     speakers_in,
@@ -18,7 +19,6 @@ from regrade.core.json_text import json_inside
 from regrade.suite.expressions import quoted
 from regrade.suite.schema import Fields, folded
 
-_ERROR = re.compile(r"error|exception|(error|exception)_(message|msg|type)")
 _READ_AS_THEY_ARE = ("questions", "checks", "check_details", "paths")
 _REPLIERS = {"assistant", "ai", "gpt", "model"}
 _MAY_BE_AN_OUTPUT = re.compile(
@@ -53,9 +53,12 @@ def guess_from(rows: list[dict[str, Any]]) -> Guess:
             del guess.left_out[name]
             outputs = _send_recognised(inner, f"{quoted(name)}.", len(rows), guess)
     guess.has_output = bool(outputs)
-    errors = [name for name in columns if _ERROR.fullmatch(snake_case(name))]
-    if outputs and errors:
-        guess.fields["error"] = f"!({outputs[0]}) && {quoted(errors[0])}"
+    guess.notes += [
+        f"A case whose {quoted(name)} is filled in is ungraded, since its call failed. If that"
+        " field is evidence, add it to [state]."
+        for name, values in columns.items()
+        if values and names_an_error(name)
+    ]
     return guess
 
 

@@ -24,6 +24,8 @@ _RERUNS = ("flakyfailure", "flakyerror")  # Maven's marks for a test that failed
 _NOTES = ("system-out", "system-err", "properties", "property", "attachments")
 _NOTES_OF_A_TEST = (*_NOTES, *_RERUNS)
 _FAILURE_COUNTS = ("failures", "errors", "failed", "failure", "error", "aborted")
+_SCRIPT = re.compile(r"(?:\S*[/\\].*|\S+)\.[cm]?[jt]sx?")
+"""Node writes a file that has no tests as one test that passed, under the file's name."""
 _COUNT_IN_A_COMMENT = re.compile(rf"\s*(pass|fail|cancell?ed|{'|'.join(_FAILURE_COUNTS)}) (\d+)\s*")
 
 
@@ -92,7 +94,8 @@ def _read(path: Path) -> _TestReport:
             if problem := _problem_of(test, name):
                 problems.append(problem)
             elif not (_is_skipped(test) or _is_skipped(suite) or _counts_no_run(suite)):
-                passed += 1
+                is_from_node = "pass" in tree.totals
+                passed += not (is_from_node and _SCRIPT.fullmatch(test.get("name", "")))
         unnamed += _problems_outside_tests(suite)
     # A failure that only a total shows is another problem, which a release of the rest leaves.
     unnamed += _counted_problems(root)

@@ -6,7 +6,8 @@ from typing import Any
 
 from regrade.cases.roles import Role, is_an_answer_key, role_of, snake_case, speakers_in
 from regrade.cases.telemetry import TELEMETRY_KEYS
-from regrade.core.evidence import is_empty
+from regrade.core.emptiness import is_a_message, is_empty
+from regrade.core.file_records import is_from_github
 from regrade.suite.expressions import quoted
 
 _MAX_DEPTH = 4
@@ -117,6 +118,8 @@ def places_of_cases(fields: dict[str, Any]) -> list[str]:
         return [place]
     if any(role_of(name) in _OUTPUTS for name in evidence):
         return []
+    if any(map(_is_one_piece_of_work, fields, fields.values())):
+        return possible
     if len(fields) == 1 and _looks_like_cases(list(fields.values())):
         return []  # It is one case in a wrapper.
     if not evidence and (place := _place_of_a_map(fields)):
@@ -177,7 +180,21 @@ def _is_one_cases_list(name: str, items: list[Any]) -> bool:
     """Return true for a conversation or a trace. A column of those would be a list of lists."""
     is_plural = name.lower() == "conversations"
     is_named = role_of(name) is Role.TRACE and not is_plural and not _holds_conversations(items)
-    return bool(speakers_in(items)) or (is_named and not all(type(i) is list for i in items))
+    if speakers_in(items) or _is_one_piece_of_work(name, items):
+        return True
+    return is_named and not all(type(item) is list for item in items)
+
+
+def _is_one_piece_of_work(name: str, items: Any) -> bool:
+    """Return true for the files of one change, or the parts of one call, as an API lists them."""
+    if type(items) is not list or not items or not all(type(item) is dict for item in items):
+        return False
+    if name in ("candidates", "choices", "contents"):
+        return all(map(is_a_message, items))
+    if name == "parts":
+        return all(len(item) == 1 or "thought" in item for item in items)
+    are_files = all(is_from_github(i) or i.keys() >= {"old_path", "new_path"} for i in items)
+    return are_files and not any("id" in item or _looks_like_cases([item]) for item in items)
 
 
 def _holds_conversations(items: list[Any]) -> bool:

@@ -8,16 +8,19 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from regrade.cases.roles import OWN_KEYS, is_an_answer_key, names_sources
 from regrade.cases.spelling import Mismatch, has_word, look_alikes
 from regrade.core.case import Case
 from regrade.core.evidence import is_empty
 from regrade.core.json_text import json_inside
+from regrade.core.reasons import first_few
 from regrade.suite.conditions import condition
 from regrade.suite.expressions import ExpressionError, Route, expression
 from regrade.suite.field_reads import FieldRead, FieldReads, field_reads
 from regrade.suite.schema import Suite
 
 _SHAPES_KEPT = 256
+_LEAST_WORDS_OF_PROSE = 6
 _DECLARE = 'optional = ["{}"] under [fields]'
 
 
@@ -56,6 +59,11 @@ class FieldNames:
         self._siblings: dict[object, frozenset[str]] = {}
         """For each field that a case has had, the keys beside it, which are other fields."""
         self._absent: dict[object, str] = {}
+        self._unsent: dict[object, tuple[str, list[str]]] = {}
+        """For optional evidence that a case lacked, its place and the case's unread texts."""
+        notes = (getattr(suite.fields, key) for key in ("id", "label", "labels", "group", "tags"))
+        texts = (*conditions.values(), *notes)
+        self._read = sent.union(OWN_KEYS, *(expression(text).names for text in texts))
         self.unseen: set[object] = {
             _identity(read)
             for query in (*self._conditions, *self._state.values())
@@ -98,8 +106,16 @@ class FieldNames:
         return found
 
     def notes(self) -> list[str]:
-        """Return a note on each field that a condition found absent in every case so far."""
-        return [note for name, note in self._absent.items() if name not in self._siblings]
+        """Return notes on the fields that no case has had so far."""
+        notes = [note for name, note in self._absent.items() if name not in self._siblings]
+        if unsent := [each for name, each in self._unsent.items() if name not in self._siblings]:
+            keys = dict.fromkeys(f'"{key}"' for _, keys in unsent for key in keys)
+            notes.append(
+                f"No case had {' or '.join(dict.fromkeys(place for place, _ in unsent))}, and the"
+                f" text in {first_few(tuple(keys))} was not sent. If it is evidence, add it to"
+                " [state]."
+            )
+        return notes
 
     def _condition(self, place: str, text: str, in_suite: bool = False) -> _Query:
         names = self._declared | expression(text).names
@@ -134,9 +150,26 @@ class FieldNames:
             for other in look_alikes(key, tuple(holder)):
                 if self._could_be_meant(other, key, query, read):
                     return _misspelling(query, read, key, other, holder[other])
-        if name in self._siblings or not query.is_condition:
-            return None
-        return self._never_seen(query, read, row)
+        if not query.is_condition:
+            return self._not_sent(query, read, row)
+        return None if name in self._siblings else self._never_seen(query, read, row)
+
+    def _not_sent(self, query: _Query, read: FieldRead, row: dict[str, Any]) -> Mismatch | None:
+        """The case lacks optional evidence. It may have it under a name that nothing reads."""
+        name, state = _identity(read), row.get("state")
+        known = self._read | self._siblings.get(name, frozenset())
+        fields = row | state if type(state) is dict else row
+        unread = {k: v for k, v in fields.items() if k not in known and not is_an_answer_key(k)}
+        if names_sources(query.place.removeprefix("state.")):
+            for key in sorted(filter(names_sources, unread), key=lambda key: is_empty(unread[key])):
+                message = (
+                    f'nothing sends the field "{key}", so the judge would not see it. Add it to'
+                    f" this expression. If it is not evidence, write {_DECLARE.format(key)}."
+                )
+                return Mismatch(query.place, message, name, not is_empty(unread[key]))
+        if name not in self._unsent and (prose := [k for k, v in unread.items() if _is_prose(v)]):
+            self._unsent[name] = (query.place, prose)
+        return None
 
     def _could_be_meant(self, other: str, key: str, query: _Query, read: FieldRead) -> bool:
         if other in query.other_names or other in self._siblings.get(_identity(read), ()):
@@ -179,6 +212,12 @@ def _misspelling(query: _Query, read: FieldRead, key: str, other: str, value: An
     expects_absence = read.tests_presence or not query.is_condition
     is_harmless = expects_absence and (is_empty(value) or not value)
     return Mismatch(query.place, message, _identity(read), not is_harmless, query.in_suite)
+
+
+def _is_prose(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_is_prose, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and value.count(" ") + 1 >= _LEAST_WORDS_OF_PROSE
 
 
 def _depends_only_on_keys(query: _Query) -> bool:

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 from pydantic import ValidationError
 
+from regrade.cases.failed_calls import FailedCalls
 from regrade.cases.generated_ids import NOT_IN_AN_ID, fields_read_as_notes, generated_id
 from regrade.cases.listed_paths import listed_paths, other_listed_paths, says_no_paths
+from regrade.cases.roles import OWN_KEYS
 from regrade.cases.rows import BadRow, Row
 from regrade.cases.state import StatePicker
 from regrade.core.canonical import digest, sha256, to_bytes
@@ -29,9 +31,7 @@ from regrade.suite.expressions import ExpressionError, expression
 from regrade.suite.questions import MAX_QUESTIONS, QuestionTable
 from regrade.suite.schema import Suite
 from regrade.suite.table import KeyedError, mistakes
-from regrade.suite.truth import truth_of
 
-_OWN_KEYS = ("state", "questions", "checks", "check_details", "paths")
 _OBJECT_KEYS: dict[str, Callable[[Any], bool]] = {
     "checks": lambda item: isinstance(item, bool),
     "questions": lambda item: isinstance(item, dict) and {"type", "instructions"} <= item.keys(),
@@ -68,7 +68,6 @@ class CaseParser:
         places = (fields.id, fields.label, fields.labels, fields.group, fields.tags)
         self._id, *self._notes = map(expression, places)
         self._trial = expression(fields.trial) if fields.trial else None
-        self._error = expression(fields.error) if fields.error else None
         self._picker = StatePicker(suite) if suite.state else None
         optional = tuple(suite.fields.optional)
         self._checks = {name: condition(text, optional) for name, text in suite.checks.items()}
@@ -77,9 +76,10 @@ class CaseParser:
         sources += filter(None, (fields.trial, fields.error))
         used = [self._id, *self._notes, *map(expression, [*sources, *conditions])]
         read = {name for each in used for name in each.names}
+        self._failed_calls = FailedCalls(fields.error, read, picks_state=bool(suite.state))
         self._unread_in_state = {*_OBJECT_KEYS, "paths"} - read
         self._note_fields = fields_read_as_notes(fields)
-        self._names = read.union(_OWN_KEYS)
+        self._names = read.union(OWN_KEYS)
         notes_only = {*self._note_fields, *self._id.names} - {*not_in_ids, "id"}
         self._spelt_in_ids = self._names.union(not_in_ids) - notes_only
         self._spelling = {name.casefold(): name for name in (*not_in_ids, *self._names)}
@@ -114,9 +114,7 @@ class CaseParser:
                 name = given
             for key, meant in near_misses.items():
                 self._refuse_near_miss(key, meant, data[key])
-            if self._error and _is_an_error(self._error(data)):
-                # The error's own text is not recorded, since it may quote a key.
-                problem = Cause(CauseCode.CALL_FAILED, subject=digest(data))
+            if problem := self._failed_calls.problem_of(data):
                 return self._ungradable(name, position, source, problem, data), id_is_a_hash
             if row.fault:
                 raise _UngradableError(row.fault)
@@ -282,6 +280,7 @@ class CaseParser:
             details,
             inputs,
             paths_exact=are_exact(state, listed, changed.paths),
+            renamed_files=changed.renamed,
         )
 
 
@@ -295,10 +294,6 @@ def _refuse_details_of_no_check(details: Any, checks: dict[str, bool]) -> None:
             raise _UngradableError(
                 f'check_details says what failed in "{name}", but checks has no result for it'
             )
-
-
-def _is_an_error(found: Any) -> bool:
-    return not is_empty(found) and truth_of(found) is not False
 
 
 def _with_stray_paths(facts: Facts, data: dict[str, Any], near_misses: dict[str, str]) -> Facts:
@@ -323,6 +318,7 @@ def _facts_of_state(state: Any) -> Facts:
         paths_known=changed.known,
         unread_files=changed.unread,
         paths_exact=are_exact(state, None, changed.paths),
+        renamed_files=changed.renamed,
     )
 
 

@@ -7,6 +7,9 @@ from typing import Any
 
 from regrade.core.json_text import json_inside
 
+OWN_KEYS = ("state", "questions", "checks", "check_details", "paths")
+"""The keys that are read in every case, whatever the suite says."""
+
 
 class Role(Enum):
     INPUT = auto()
@@ -26,6 +29,10 @@ _MADE = (
     r"|rag|system)_"
 )
 _SUFFIX = r"(?:_(?:text|str|content|body|[ab]|\d))?"
+_SOURCES = (
+    r"(?:(?:retrieved|retrieval|source|supporting)_)?(?:contexts?|knowledge|passages?"
+    rf"|documents?|docs|chunks|article|evidence|background|sources){_SUFFIX}"
+)
 _PATTERNS = {
     Role.OUTPUT: rf"(?:{_MADE}|final_|raw_)*(?:outputs?|responses?|completions?|predictions?"
     rf"|generations?|reply|hypothesis|diff){_SUFFIX}"
@@ -34,8 +41,7 @@ _PATTERNS = {
     Role.INPUT: rf"{_GIVEN}(?:inputs?|question|prompt|query|request|instructions?|task|goal|message"
     rf"|problem|problem_statement|report|issue|ticket|spec|vars|premise|utterance){_SUFFIX}"
     r"|system|user|source_text|title|subject|description|choices|options",
-    Role.CONTEXT: r"(?:(?:retrieved|retrieval|source|supporting)_)?(?:contexts?|knowledge|passages?"
-    rf"|documents?|docs|chunks|article|evidence|background|sources){_SUFFIX}"
+    Role.CONTEXT: rf"{_SOURCES}"
     r"|policy|tools|tool_definitions|conventions|(?:chat_|conversation_)?history",
     Role.TRACE: r"(?:agent_|chat_)?(?:messages|trace|trajectory|traj|transcript|conversations?"
     r"|dialog|dialogue|turns|steps|tool_calls|tools_called|observations|spans)",
@@ -53,6 +59,11 @@ _ANSWER = re.compile(
     r"|(reference|ref|human|true|grading)_.+|(target|best)_(answer|output|text)|answer_key|gt"
     r"|assert(s|ions?)?|outcome|critique|rationale|explanation|reason|(fail|pass)_to_pass"
 )
+_CALLS_ERROR = re.compile(
+    r"(?:(?:api|call|generation|inference|llm|provider|request|run)_)?"
+    r"(?:err|error|exception|traceback)(?:_(?:message|msg|code|text))?|exception_type"
+)
+"""`errors` and `error_type` are not here, since they are usual names for what a person marked."""
 
 
 @lru_cache(maxsize=4096)
@@ -64,6 +75,16 @@ def role_of(name: str) -> Role | None:
 def is_an_answer_key(name: str) -> bool:
     """Return true for a name that suggests the correct answer or an earlier grade."""
     return any(pattern.fullmatch(snake_case(name)) for pattern in (LABEL_NAME, _TRUTH, _ANSWER))
+
+
+def names_an_error(name: str) -> bool:
+    """Return true for a name under which a harness says why a call failed."""
+    return bool(_CALLS_ERROR.fullmatch(snake_case(name)))
+
+
+def names_sources(name: str) -> bool:
+    """Return true for a name of the texts that a reply should rest on."""
+    return bool(re.fullmatch(_SOURCES, snake_case(name)))
 
 
 def names_a_model(name: str) -> bool:

@@ -36,6 +36,8 @@ class Facts(Struct, frozen=True, gc=False, omit_defaults=True):
     """The media type of each kind of picture or file that was taken out of the state."""
     paths_exact: bool = False
     """True if git gave each path with its mode, so that none is a list or a link in disguise."""
+    renamed_files: tuple[tuple[str, str], ...] = ()
+    """The old and the new name of each file that the case renames."""
 
 
 class Case(Struct, frozen=True, gc=False):

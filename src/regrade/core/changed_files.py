@@ -91,7 +91,8 @@ def changed_files(state: Any, listed: Sequence[str] | None) -> ChangedFiles:
     else:
         known = listed is not None
     paths = [path for files, _ in found for path in files.paths] + list(listed or ())
-    return ChangedFiles(tuple(dict.fromkeys(paths)), known, tuple(dict.fromkeys(unread)))
+    renamed = tuple(names for files in changes for names in files.renamed)
+    return ChangedFiles(tuple(dict.fromkeys(paths)), known, tuple(dict.fromkeys(unread)), renamed)
 
 
 def _may_hold_a_diff(state: Any) -> bool:
@@ -212,8 +213,9 @@ def _has_a_diff_key(fields: dict[str, Any]) -> bool:
 def _of_one_file(record: FileRecord, diffs: list[ChangedFiles]) -> ChangedFiles:
     """Return what a record changes. The record names the file, so its diffs need no header."""
     name = record.paths[-1]
+    renamed = tuple((old, name) for old in record.paths[:-1])
     if not diffs:
-        return ChangedFiles(record.paths, True, () if record.needs_no_diff else (name,))
+        return ChangedFiles(record.paths, True, () if record.needs_no_diff else (name,), renamed)
     paths = [*record.paths, *(path for files in diffs for path in files.paths)]
     unread = [
         name if path in (UNNAMED_FILE, UNKNOWN_FORM) else path
@@ -221,7 +223,8 @@ def _of_one_file(record: FileRecord, diffs: list[ChangedFiles]) -> ChangedFiles:
         for path in files.unread
     ]
     known = all(files.known or not files.paths for files in diffs)
-    return ChangedFiles(tuple(dict.fromkeys(paths)), known, tuple(dict.fromkeys(unread)))
+    renamed += tuple(names for files in diffs for names in files.renamed)
+    return ChangedFiles(tuple(dict.fromkeys(paths)), known, tuple(dict.fromkeys(unread)), renamed)
 
 
 def _not_a_diff(text: str) -> ChangedFiles:

@@ -36,6 +36,8 @@ _LINE = re.compile(r".*\n|.+")
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _QUOTED_NAME = re.compile(_QUOTED)
 _AFTER_A_NAME = re.compile(r"\t| \d{4}-\d\d-\d\d \d\d:")
+_FROM_DIFF_ITSELF = re.compile(r'\n--- .*\t\d{4}-\d\d-|\ndiff -(?!-git ).* "?b/|\nBinary files ')
+"""The start of a file's diff from `diff`, which knows of no repository."""
 _SIDE_PREFIX = re.compile(r"[abciow12]/")
 
 
@@ -149,6 +151,7 @@ def _outlines(text: str) -> list[_Outline]:
             if kind == "moved" and not mark.string.endswith("%", 0, mark.start()):
                 continue
             outlines.append(_Outline(mark.start(), kind))
+            compares_folders = compares_folders or bool(_FROM_DIFF_ITSELF.match(mark[0]))
         if kind == "new" and outlines[-1].opened_by in ("new", "command"):
             outlines[-1].paths += _shorter_names(plain_name(mark["old"]), plain_name(mark["new"]))
         names = [path.removeprefix("./") for path in _names(mark) if path]
@@ -157,7 +160,7 @@ def _outlines(text: str) -> list[_Outline]:
         if kind in ("new", "binary") and not outlines[-1].is_moved and len(set(names)) > 1:
             compares_folders = compares_folders or bool(shared_tail(*names[-2:]))
             outlines[-1].names_agree = _name_one_file(*names[-2:])
-    # In a diff of two folders, as from `git diff --no-index`, nothing says where each one ends.
+    # In a diff of two folders, from `diff` or `git diff --no-index`, nothing says where each ends.
     for outline in outlines if compares_folders else ():
         outline.paths[:0] = [tail for path in outline.paths[-1:] for tail in tails_of(path)]
     return outlines

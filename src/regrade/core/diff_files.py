@@ -26,6 +26,7 @@ _BESIDE_A_GRAPH = re.compile(r"\n\|[|/\\ ]* diff --git ")
 _TEMPORARY_NAME = re.compile(r"/(?:dev/|proc/|.*/tmp[.\w]\w+$)")
 _NOT_A_HUNK_LINE = re.compile(r"^[^-+ \\\n]", re.MULTILINE)
 _LINK = re.compile(r"\n(?:new (?:file )?mode|deleted file mode|old mode|index \S+) 1[26]0000\n")
+_RENAMED = re.compile(r"rename to |=== renamed ")
 _MODE = re.compile(r"\Adiff --git .*\n(?:.*\n)*?(?:.* mode|index \S+) 1\d{5}\n")
 
 
@@ -36,6 +37,8 @@ class ChangedFiles(NamedTuple):
     """False if the case may change a file that is not in `paths`."""
     unread: tuple[str, ...]
     """The files whose new content is not in the state as text."""
+    renamed: tuple[tuple[str, str], ...] = ()
+    """The old and the new name of each file that is renamed."""
 
 
 def read_diff(diff: str, in_prose: bool = False) -> ChangedFiles:
@@ -68,7 +71,15 @@ def read_any_diff(diff: str, in_prose: bool) -> ChangedFiles:
         paths += not_shown
         unread += not_shown
         known = known and not any(map(is_shortened, not_shown))
-    return ChangedFiles(tuple(dict.fromkeys(paths)), known, tuple(dict.fromkeys(unread)))
+    renamed = (
+        (old, file.paths[-1])
+        for file in files
+        if _RENAMED.search(file.header)
+        for old in file.paths[:-1]
+    )
+    return ChangedFiles(
+        tuple(dict.fromkeys(paths)), known, tuple(dict.fromkeys(unread)), (*renamed,)
+    )
 
 
 def are_exact(state: Any, listed: Sequence[str] | None, paths: tuple[str, ...]) -> bool:

@@ -23,7 +23,10 @@ _REWRITES = [
         (r"\n\*\*\* (.+)\n--- (.+)(?=\n\*{15})", r"\n--- \1\n+++ \2"),
         (r"\n\*{15}.*(?=\n\*\*\* \d)", r"\n@@"),
         # `diff` with no option for the format.
-        (rf"\ndiff (?:.* )?(\S+) (\S+)(?=\n{_NORMAL_HUNK})", r"\n--- \1\n+++ \2\n@@"),
+        (
+            rf"\ndiff (?:.* )?(\S+) (\S+)(?=\n{_NORMAL_HUNK})",
+            r"\ndiff -u \1 \2\n--- \1\n+++ \2\n@@",
+        ),
         (rf"\n(?<=\A\n)(?={_NORMAL_HUNK})", r"\n@@\n"),
         # The `apply_patch` tool of coding agents.
         (r"\n\*\*\* Update File: (?=.+\n\*\*\* Move to: )", r"\n*** Delete File: "),

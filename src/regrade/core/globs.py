@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 _OUTSIDE_THE_REPOSITORY = re.compile(r"/|~|\.\./|\w+:/")
 _SIDE_PREFIX = re.compile(r"[abciow12]/")
-_FOLDER_OF_A_COPY = re.compile(r"(?:^|/)(?:old|new|orig|before|after|trunk|branches)/")
+_FOLDER_OF_A_COPY = re.compile(r"(?:^|/)(?:old|new|before|after|trunk|branches)/|\borig/|^[ab]/")
+_BEFORE_A_HIDDEN_FOLDER = re.compile(r"[/\\](?=\.\w[^/\\]*[/\\])")
+_AROUND_A_NAME = re.compile(r"[:#?`<>*]|(?<=\w)@|\((?=\d)|\]\(")
+"""What joins a name to a line, a test or a revision, as in `k.pem:12`, or marks it up."""
 _NOTE_AFTER_A_NAME = re.compile(r"\s\s|\t| \(")  # A date, or "(working copy)".
 _WILDCARD = re.compile(r"[*?\[]")
 _OTHER_SYNTAX = re.compile(r"(?<!\\)[,;|]|^\^|(?<!\\)\$$|\\[\w.]|^\s|/\.?/|/\.$")
@@ -51,6 +54,13 @@ def may_match(path: str, globs: tuple[str, ...], *, is_exact: bool = False) -> b
     when it has the name of such a folder, or of one above it. A path that is known to be a link
     or a submodule ends with a slash. Any other path that `is_exact` is one ordinary file.
     """
+    # A new file from `git diff --no-index` looks like any other. Only `.github/` and the like,
+    # which belong at the top of a repository, show that the folders before them may be a prefix.
+    names = [path, *(path[slash.end() :] for slash in _BEFORE_A_HIDDEN_FOLDER.finditer(path))]
+    return any(_may_match_from_the_top(name, globs, is_exact) for name in names)
+
+
+def _may_match_from_the_top(path: str, globs: tuple[str, ...], is_exact: bool) -> bool:
     folded = tuple(map(_folded, globs))
     if is_exact and not (path.endswith("/") or "\\" in path or _FOLDER_OF_A_COPY.search(path)):
         return _compiled(globs).match_file(path) or _compiled(folded).match_file(_folded(path))
@@ -105,6 +115,8 @@ def _spellings(path: str) -> set[str]:
     plain = _NOTE_AFTER_A_NAME.split(path.strip())[0].strip("\"'")
     # It may be several paths, or follow a status such as "M".
     words = [word.strip("\"'[]") for word in (*path.split(), *_BETWEEN_PATHS.split(path)) if word]
+    words += [part for word in words for part in _AROUND_A_NAME.split(word) if part]
+    words += [bare for word in words if (bare := word.lstrip("(").rstrip(").!"))]
     names = {name.replace("\\", "/") for name in (path, plain, *words)}
     names |= {posixpath.normpath(name) for name in names}
     for name in list(names):

@@ -35,8 +35,8 @@ _UNSPOKEN = re.compile(
     re.DOTALL | re.IGNORECASE,
 )
 FIRST_MARKS = ("<", "[", "`", "\u25c1", "analysis")
-_END_OF_OPEN_THINKING = re.compile(r"</(?:\w+:)?think>|\[/THINK\]")
-"""The tag that starts the thinking is often in the prompt."""
+_END_OF_THINKING = "</think>"
+"""The usual tag. The one that starts the thinking is often in the prompt."""
 
 
 def _label(speakers: str) -> str:
@@ -46,6 +46,8 @@ def _label(speakers: str) -> str:
 
 _MODELS_LABEL = _label("assistant|ai|(?:chat)?bot|model|agent|(?:chat)?gpt|response")
 _ASKERS_LABEL = re.compile(_label("user|human|customer|system|instruction"), re.I | re.MULTILINE)
+_FIRST_TOKENS = ("<|", "<\uff5c", "<s>", "<bos>", "<start", "[INST]")
+_LONGEST_ENDING = 80
 _UP_TO_THE_LAST_TURN = re.compile(
     rf"(?s:.*)(?:(?P<token>{_TOKEN_OF_THE_MODEL})|(?P<label>{_MODELS_LABEL}))", re.I | re.MULTILINE
 )
@@ -62,8 +64,12 @@ def has_words(text: str) -> bool:
 
 def _ends_in_an_empty_turn(text: str) -> bool:
     """Return true for a transcript that gives the model its turn, with no words after that."""
-    may_end_so = text.endswith(_LAST_MARKS) or text.startswith(("<", "[INST]"))
-    turn = _UP_TO_THE_LAST_TURN.match(text) if may_end_so else None
+    starts_with_a_token = text.startswith(_FIRST_TOKENS)
+    if not starts_with_a_token and not text.endswith(_LAST_MARKS):
+        return False
+    # The search is slow, so it goes far back only in what starts as a transcript.
+    is_a_transcript = starts_with_a_token or _ASKERS_LABEL.match(text)
+    turn = _UP_TO_THE_LAST_TURN.match(text, 0 if is_a_transcript else len(text) - _LONGEST_ENDING)
     if not turn or not is_only_marks(text[turn.end() :]):
         return False
     if turn["token"]:
@@ -75,7 +81,9 @@ def _ends_in_an_empty_turn(text: str) -> bool:
 
 def is_only_marks(text: str) -> bool:
     """Return true if there is nothing but thinking, special tokens and empty tags."""
-    end = _END_OF_OPEN_THINKING.search(text)
-    if end and not re.search(_STARTS_THINKING, text[: end.start()], re.IGNORECASE):
-        text = text[end.end() :]
+    if ">" in text:
+        before, end, after = text.rpartition(_END_OF_THINKING)
+        # Words may also come before the thinking starts.
+        if end and (not is_empty(_UNSPOKEN.sub("", after, count=1)) or "<think>" not in before):
+            text = after
     return is_empty(_UNSPOKEN.sub("", text, count=1))

@@ -128,6 +128,8 @@ def _has_no_new_content(header: str, others: list[FileDiff]) -> bool:
         return True
     if not header.lstrip("\ufeff").startswith("diff --"):
         return bool(_ONLY_METADATA.search(header)) and "\nsvn:mime-type = " not in header
+    if "\ncopy to " in header:  # It is a new file, and nothing shows what is in it.
+        return False
     if blobs := BLOBS.search(header):
         return blobs[1] == blobs[2] or blobs[2].startswith(_EMPTY_BLOBS)
     if "\nsimilarity index " not in header and "\nrename to " in header:  # Mercurial's rename.

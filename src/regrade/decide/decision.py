@@ -41,7 +41,7 @@ def decide(measurement: Measurement, rules: Rules, *, any_model: bool = False) -
     if measurement.problem is not None:
         causes = [measurement.problem, *_failed_checks(facts), *_sensitive_paths(facts, policy)]
         return Decision(Verdict.UNGRADED, None, causes, {}, [], _NO_MARGINS)
-    has_files = policy.sensitive_paths or facts.unread_files or facts.media
+    has_files = policy.sensitive_paths or facts.unread_files or facts.renamed_files or facts.media
     causes = list(_from_files(facts, policy)) if has_files else []
     if not all(facts.checks.values()):
         return Decision(Verdict.FAIL, None, [*_failed_checks(facts), *causes], {}, [], _NO_MARGINS)
@@ -100,8 +100,11 @@ def _from_files(facts: Facts, policy: Policy) -> Iterator[Cause]:
     yield from _sensitive_paths(facts, policy)
     if policy.sensitive_paths and not facts.paths_known:
         yield Cause(CauseCode.UNKNOWN_PATHS)
-    for path in facts.unread_files:
-        if not is_exempt(path, tuple(policy.exempt_binaries)):
+    exempt = tuple(policy.exempt_binaries)
+    # Nobody may ever have read an exempt file, so under a name that is not exempt it is new.
+    once_exempt = [new for old, new in facts.renamed_files if is_exempt(old, exempt)]
+    for path in dict.fromkeys([*facts.unread_files, *once_exempt]):
+        if not is_exempt(path, exempt):
             yield Cause(CauseCode.UNREAD_FILE, subject=path)
     for media_type in facts.media:
         if not any(fnmatch(media_type, kind) for kind in policy.exempt_binaries if "/" in kind):

@@ -62,5 +62,5 @@ class ReusedLabels:
 
 
 def _unidentified_files(case: Case) -> set[str]:
-    unread = set(case.facts.unread_files)
+    unread = {*case.facts.unread_files, *(new for _, new in case.facts.renamed_files)}
     return unread - identified_files(case.state) if unread else unread

@@ -81,4 +81,5 @@ def _with_files(facts: Facts, case: Case) -> Facts:
         facts,
         paths=tuple(dict.fromkeys(facts.paths + changed.paths)),
         unread_files=tuple(dict.fromkeys(facts.unread_files + changed.unread)),
+        renamed_files=facts.renamed_files or changed.renamed,
     )

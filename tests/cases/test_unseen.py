@@ -1,0 +1,113 @@
+"""A failed call, unsent evidence and a file under another name do not pass in silence."""
+
+import subprocess
+
+import pytest
+from samples import suite
+
+import regrade
+
+PICKED = {"response": "state.response || response"}
+WITH_CONTEXT = PICKED | {"context": {"from": "context || sources", "optional": True}}
+
+
+@pytest.mark.parametrize(
+    ("more", "verdict"),
+    [
+        *(({key: "Timed out"}, "ungraded") for key in ("error", "Exception", "errorMessage")),
+        ({"api_error": {"code": 429}}, "ungraded"),
+        ({"state": {"response": "It is", "error": "Timed out"}}, "ungraded"),
+        *(({"error": none}, "pass") for none in (None, "", "None", "N/A", False, 0, [])),
+        ({"error_type": "grammar", "error_rate": 0.2}, "pass"),
+    ],
+)
+def test_a_filled_error_that_nothing_reads_leaves_the_case_ungraded(grade, more, verdict):
+    [result] = grade([{"response": "It is"} | more], suite(state=PICKED))
+    assert result.verdict == verdict
+    assert verdict == "pass" or 'error = "`null`"' in result.reasons[0]
+    assert "Timed out" not in str(result.reasons)
+
+
+@pytest.mark.parametrize(
+    ("tables", "verdict"),
+    [
+        ({"state": PICKED | {"problem": "error"}}, "pass"),
+        ({"state": PICKED, "fields": {"error": "`null`"}}, "pass"),
+        ({"state": PICKED, "checks": {"clean": "!error"}}, "fail"),
+    ],
+)
+def test_the_suite_can_say_what_an_error_means(grade, tables, verdict):
+    [result] = grade([{"response": "Add a key.", "error": "KeyError"}], suite(**tables))
+    assert result.verdict == verdict
+
+
+def test_sources_under_a_name_that_the_suite_does_not_list_stop_the_run(grade, judge):
+    rows = [{"response": "Yes", "passages": ["No."]}]
+    with pytest.raises(regrade.RegradeError, match='nothing sends the field "passages"'):
+        grade(rows, suite(state=WITH_CONTEXT))
+    assert not judge.answered
+    declared = suite(state=WITH_CONTEXT, fields={"optional": ["passages"]})
+    assert grade(rows, declared, out="declared").summary.exit_status == 0
+
+
+@pytest.mark.parametrize(
+    ("more", "is_noted"),
+    [
+        ({"kb": ["Refunds take five working days or more."]}, True),
+        ({"kb": "Refunds take five working days or more.", "context": "Five days."}, False),
+        ({"expected": "Refunds take five working days or more.", "team": "Billing"}, False),
+    ],
+)
+def test_unsent_text_is_named_when_no_case_has_some_evidence(grade, more, is_noted):
+    run = grade([{"response": "Yes"} | more], suite(state=WITH_CONTEXT))
+    assert any("was not sent" in note for note in run.summary.notes) is is_noted
+
+
+@pytest.mark.parametrize(
+    ("move", "old", "new", "verdict"),
+    [
+        ("rename", "logo.png", "logo.exe", "review"),
+        ("rename", "assets/tool", "bin/tool", "review"),
+        ("copy", "logo.png", "logo.exe", "review"),
+        ("copy", "a.bin", "b.bin", "review"),
+        ("copy", "logo.png", "icon.png", "pass"),
+        ("rename", "logo.png", "assets/icon", "pass"),
+        ("rename", "a.bin", "b.dat", "pass"),
+        ("rename", "a.js", "a.ts", "pass"),
+    ],
+)
+def test_a_copy_or_a_file_that_loses_its_exemption_is_unread(
+    grade, tmp_path, move, old, new, verdict
+):
+    diff = f"diff --git a/{old} b/{new}\nsimilarity index 100%\n"
+    diff += f"{move} from {old}\n{move} to {new}\n"
+    states = [{"diff": diff}, {"diff": [diff], "task": "Move it."}]
+    if move == "rename":
+        record = {"old_path": old, "new_path": new, "diff": "", "renamed_file": True}
+        states.append({"changes": [record | {"too_large": False, "collapsed": False}]})
+    tables = suite()
+    tables["policy"] = tables.get("policy", {}) | {"exempt_binaries": ["*.png", "assets/"]}
+    run = grade([{"state": state} for state in states], tables)
+    again = regrade.rescore(run, tables, out=tmp_path / "again").run
+    assert {result.verdict for result in (*run, *again)} == {verdict}
+
+
+@pytest.mark.parametrize(
+    ("path", "verdict"), [(".github/workflows/ci.yml", "review"), ("src/main.py", "pass")]
+)
+def test_a_sensitive_path_is_found_in_a_diff_of_two_copies(grade, tmp_path, path, verdict):
+    rows = []
+    for number, sides in enumerate(["ab", "a", "b"]):  # An edit, a deletion and a new file.
+        top = tmp_path / f"copies-{number}"
+        for side in "ab":
+            (top / side / "repo" / path).parent.mkdir(parents=True)
+        for side in sides:
+            (top / side / "repo" / path).write_text(f"{side}\n")
+        git = "git diff --no-index"
+        for command in ("diff -ruN", "diff -rcN", "diff -rN", git, f"{git} --no-prefix"):
+            words = [*command.split(), "a/repo", "b/repo"]
+            diff = subprocess.run(words, cwd=top, capture_output=True, text=True).stdout
+            rows.append({"state": {"diff": diff}})
+    tables = suite()
+    tables["policy"] = tables.get("policy", {}) | {"sensitive_paths": [".github/workflows/**"]}
+    assert {result.verdict for result in grade(rows, tables)} == {verdict}
