@@ -157,3 +157,36 @@ def test_the_command_that_resumes_hides_the_query_of_an_address(monkeypatch):
     given = ["regrade", "run", "s.toml", "--base-url=http://127.0.0.1:1/a?token=SECRET"]
     monkeypatch.setattr("sys.argv", given)
     assert "127.0.0.1:1/a?QUERY" in resume_command("out")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "change --diff a.diff --task one --task=two",
+        "change --diff a.diff --diff b.diff",
+        "change HEAD --spec a.md --spec b.md",
+        "change HEAD --rules-from main --rules-from HEAD",
+        "label run --case c0 --case c1 --label fail",
+        "label run --case c0 --label fail --label pass",
+        "calibrate run --guard a.toml --guard b.toml",
+        "compare run --by system --by prompt",
+        "replay run --model jev-1.16.0 --model jev-1.14.0",
+        "verify run --head aa --head bb",
+        f"{RUN} --shard 1/2 --shard 2/2",
+    ],
+)
+def test_a_flag_that_is_given_twice_never_drops_its_first_value(call, line):
+    status, printed = call(line)
+    assert (status, "is given 2 times" in printed) == (2, True)
+
+
+def test_a_pace_may_be_overridden_and_a_repeatable_flag_repeated(call):
+    assert call(f"{RUN} --rpm 1e8 --json --json")[0] == 0
+    assert call(f"{RUN} --out other --reuse run --reuse run")[0] == 0
+
+
+def test_an_undo_says_what_still_stands(call):
+    for line in (RUN, "label run --case c0 --label pass", "label run --case c0 --outcome fail"):
+        call(line)
+    assert "This still stands: pass." in call("label run --case c0 --undo")[1]
+    assert "still stands" not in call("label run --case c0 --undo")[1]

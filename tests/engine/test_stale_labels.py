@@ -453,3 +453,54 @@ def test_a_fail_with_only_the_date_of_a_pass_is_not_taken_as_older(judge, tmp_pa
     regrade.label(run, [{"case": "a", "label": "pass", "time": "2020-05-01T09:00:00"}])
     with pytest.raises(regrade.RegradeError, match="which is later"):
         regrade.label(run, [{"case": "a", "label": "fail", "time": "2020-05-01"}])
+
+
+UNCLEAR_CHECK = {"id": "a", "state": "Rude.", "checks": {"unit": "maybe"}}
+REPAIRED = UNCLEAR_CHECK | {"checks": {"unit": True}}
+
+
+@pytest.mark.parametrize("out", ["first", "second"], ids=["resume", "reuse"])
+@pytest.mark.parametrize(
+    ("later", "undo", "verdict"),
+    [
+        (REPAIRED, False, "fail"),
+        (UNCLEAR_CHECK | {"checks": {"unit": "unsure"}}, False, "fail"),
+        (REPAIRED, True, "pass"),
+        (REPAIRED | {"state": "Polite."}, False, "pass"),
+    ],
+)
+def test_a_fail_on_an_ungradable_row_follows_its_evidence(
+    judge, tmp_path, out, later, undo, verdict
+):
+    first = graded(tmp_path, "first", suite(), [UNCLEAR_CHECK])
+    regrade.label(first, case="a", label="fail")
+    graded(tmp_path, "first", suite(), [UNCLEAR_CHECK])
+    if undo:
+        regrade.undo_label(first, "a")
+    second = graded(tmp_path, out, suite(), [later], reuse=first)
+    assert settled(second) == {"a": verdict}
+    assert settled(graded(tmp_path, "third", suite(), [later], reuse=second)) == {"a": verdict}
+
+
+def test_a_fail_on_a_row_that_did_not_fit_the_suite_outlasts_the_suites_repair(judge, tmp_path):
+    rows, tables = [ONE[0] | {"kind": None}], asking("safe", when="kind == 'sql'")
+    tables["questions"] |= suite()["questions"]
+    first = graded(tmp_path, "first", tables, rows)
+    regrade.label(first, case="a", label="fail")
+    repaired = tables | {"fields": {"optional": "kind"}}
+    assert settled(graded(tmp_path, "second", repaired, rows, reuse=first)) == {"a": "fail"}
+
+
+def test_a_fail_is_not_hidden_when_its_row_becomes_ungradable(judge, tmp_path):
+    first = graded(tmp_path, "first", suite(), [REPAIRED])
+    regrade.label(first, case="a", label="fail", reviewer="reviewer-a")
+    second = graded(tmp_path, "second", suite(), [UNCLEAR_CHECK], reuse=first)
+    assert regrade.label(second, case="a", label="pass", reviewer="reviewer-b").disputed == 1
+    assert settled(second) == {"a": "review"}
+
+
+def test_a_pass_on_an_ungradable_row_says_nothing_of_the_repaired_one(judge, tmp_path):
+    first = graded(tmp_path, "first", suite(), [UNCLEAR_CHECK])
+    regrade.label(first, case="a", label="pass")
+    judge.answer = {"helpful": 0.7}
+    assert settled(graded(tmp_path, "second", suite(), [REPAIRED], reuse=first)) == {"a": "review"}

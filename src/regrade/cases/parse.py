@@ -151,6 +151,9 @@ class CaseParser:
         paths = changed_files(data, listed_paths(data.get("paths"))).paths
         facts = Facts(dict.fromkeys(failed, False), paths, paths_known=True)
         facts = _with_stray_paths(facts, data, {})
+        with suppress(_UngradableError, ExpressionError):
+            if not is_empty(state := without_media(self._state_of(data))[0]):
+                facts = replace(facts, unsent_state_sha256=sha256(to_bytes(state)))
         return Case.unreadable(name, position, source, problem, data, facts)
 
     def _examine_keys(self, keys: tuple[str, ...]) -> _RowKeys:

@@ -164,7 +164,7 @@ class CheckedCases:
 
 def _invalid(case: Case, detail: str) -> Case:
     problem = Cause(CauseCode.INVALID_CASE, subject=digest(case.row), detail=detail)
-    facts = Facts(paths=case.facts.paths, paths_known=True)
+    facts = Facts(paths=case.facts.paths, paths_known=True, unsent_state_sha256=case.state_sha256)
     return Case.unreadable(case.id, case.position, case.source, problem, case.row, facts)
 
 

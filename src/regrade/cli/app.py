@@ -5,17 +5,19 @@ import gc
 import io
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 import regrade
 from regrade.cli import calibrate, change, grade, init, label, merge, read, report, review, upgrade
 from regrade.cli.output import explained
+from regrade.core.errors import RegradeError
 from regrade.present.text import escape
 
 _SECTIONS: dict[str, list[Callable[..., None]]] = {
@@ -26,6 +28,26 @@ _SECTIONS: dict[str, list[Callable[..., None]]] = {
     "Compare runs": [upgrade.replay, upgrade.compare, upgrade.drift],
 }
 _COMMANDS = {function.__name__: function for function in chain(*_SECTIONS.values())}
+_LAST_ONE_COUNTS = {
+    *("--rpm", "--tps", "--concurrency", "--timeout", "--max-cost", "--price", "--base-url"),
+    *("--ray", "--workers", "--out", "--log-format", "--port"),
+}
+"""A script may override these, since they choose neither what is judged nor how."""
+
+
+class _CommandThatDropsNothing(TyperCommand):
+    """Refuses a flag that is given twice. Otherwise only its last value would count."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter[Any](given).items():
+            flag = option.opts[0]
+            if times > 1 and not (option.multiple or option.is_flag or flag in _LAST_ONE_COUNTS):
+                raise RegradeError(
+                    f"{flag} is given {times} times, and takes one value. Join the values or"
+                    " files into one, or run the command once for each."
+                )
+        return super().parse_args(ctx, args)
 
 
 class _CommandsInSections(TyperGroup):
@@ -67,7 +89,7 @@ def _app_with(commands: Iterable[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name in commands:
-        made.command()(_COMMANDS[name])
+        made.command(cls=_CommandThatDropsNothing)(_COMMANDS[name])
     return made
 
 

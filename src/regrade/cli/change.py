@@ -1,16 +1,13 @@
 """`regrade change`."""
 
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
 import regrade
 from regrade.cli.output import print_json
-from regrade.core.errors import RegradeError
 from regrade.present.text import escape
-
-_File = TypeVar("_File")
 
 
 def change(
@@ -18,16 +15,15 @@ def change(
         str | None, typer.Argument(help="A commit, or a range such as main..HEAD.")
     ] = None,
     diff: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FILE", help="A unified diff instead; - reads stdin."),
+        str | None, typer.Option(metavar="FILE", help="A unified diff instead; - reads stdin.")
     ] = None,
     task: Annotated[
         str | None, typer.Option(help="What was asked for. By default, the commit messages.")
     ] = None,
     spec: Annotated[
-        list[Path] | None, typer.Option(help="Each of its acceptance criteria becomes a question.")
+        Path | None, typer.Option(help="Each of its acceptance criteria becomes a question.")
     ] = None,
-    conventions: Annotated[list[Path] | None, typer.Option(help="The code's style rules.")] = None,
+    conventions: Annotated[Path | None, typer.Option(help="The code's style rules.")] = None,
     rules_from: Annotated[
         str | None,
         typer.Option(metavar="REV", help="Read the spec and conventions from this git revision."),
@@ -42,10 +38,10 @@ def change(
     """Print a code change as one case, to pipe into `regrade run SUITE -`."""
     case = regrade.change(
         revisions,
-        diff=_only("--diff", diff),
+        diff=diff,
         task=task,
-        spec=_only("--spec", spec),
-        conventions=_only("--conventions", conventions),
+        spec=spec,
+        conventions=conventions,
         rules_from=rules_from,
         junit=junit or (),
         id=id,
@@ -55,16 +51,7 @@ def change(
     failures = case.get("check_details", {})
     notes = [f"{name} failed: {first_few(names)}" for name, names in failures.items()]
     if spec and "questions" not in case:
-        notes.append(
-            f'{spec[0]}: no criteria found. List them under a heading "Acceptance criteria".'
-        )
+        notes.append(f'{spec}: no criteria found. List them under a heading "Acceptance criteria".')
     for note in notes:
         typer.echo(escape(note), err=True)
     print_json(case)
-
-
-def _only(flag: str, files: list[_File] | None) -> _File | None:
-    """A flag that is given twice usually keeps its last value, which would drop a file unseen."""
-    if files and len(files) > 1:
-        raise RegradeError(f"{flag} is given {len(files)} times. Put the files together in one.")
-    return files[0] if files else None

@@ -42,7 +42,7 @@ def label(
     override: Annotated[
         bool, Option("--override", help="Overturn a fail, or settle a dispute. Needs a reason.")
     ] = False,
-    undo: Annotated[bool, Option("--undo", help="Take back the latest label of --case.")] = False,
+    undo: Annotated[bool, Option("--undo", help="Take back the latest entry on --case.")] = False,
     json: Json = False,
 ) -> None:
     """Record people's labels. A label passes or fails a case that needs review."""
@@ -64,12 +64,14 @@ def label(
         return
     did = f"Recorded labels for {count(done.recorded, 'case')}."
     if undo and case:
-        did = f"Took back the latest label of {escape(case)}."
+        did = f"Took back the latest entry on {escape(case)}."
     step = "To see the verdicts after labels:", command("status", str(run))
     print_lines([did, *_remarks(done), f"Head hash: {done.head}", *step_lines([step])])
 
 
 def _remarks(done: "Labelled") -> Iterator[str]:
+    if done.still_stands:
+        yield f"This still stands: {escape(done.still_stands)}. Use --undo again to go back."
     if done.unchanged:
         yield f"{count(done.unchanged, 'case')} had these labels already."
     if done.replaced:

@@ -38,6 +38,8 @@ class Facts(Struct, frozen=True, gc=False, omit_defaults=True):
     """True if git gave each path with its mode, so that none is a list or a link in disguise."""
     renamed_files: tuple[tuple[str, str], ...] = ()
     """The old and the new name of each file that the case renames."""
+    unsent_state_sha256: str | None = None
+    """For a row that could not be graded, the hash of its evidence, if that could be found."""
 
 
 class Case(Struct, frozen=True, gc=False):

@@ -32,15 +32,25 @@ class ReusedLabels:
                 if unknown := _unidentified_files(case):
                     events = [without_files(event, unknown) for event in events]
                 self._log.copy_labels(run, case.id, content, events)
-        if content not in self._failed:
-            return
-        self._seen.add(content)
-        fails = list(self._failed.standing_fails(content, own_questions(case.questions, self._log)))
+        if content in self._failed:
+            self._copy_fails(case, content, content, own_questions(case.questions, self._log))
+        if (unsent := case.facts.unsent_state_sha256) and unsent in self._failed:
+            self._copy_fails(case, unsent, content, None)
+
+    def _copy_fails(
+        self, case: Case, failed: str, content: str, own: frozenset[str] | None
+    ) -> None:
+        """Give the case, whose labels are tied to `content`, the fails of the hash `failed`."""
+        if failed == content:
+            self._seen.add(content)
+        fails = list(self._failed.standing_fails(failed, own))
         # A case that had this evidence beside the failed one has not moved.
         beside = {
             fail.case
             for fail in fails
-            if any(old.content_sha256 == content for old in fail.run.results_of(case.id))
+            for old in fail.run.results_of(case.id)
+            if failed in (old.content_sha256, old.facts.unsent_state_sha256)
+            if fail.case != case.id or old.content_sha256 == content
         }
         for fail in fails:
             if fail.case not in beside:

@@ -36,6 +36,9 @@ class FailedEvidence:
                 current = [r for r in run.results_of(case) if r.content_sha256 == content]
                 own = own_questions(current[0].measurement.questions, run) if current else None
                 self._histories[content].append(LabelHistory(run, case, events, own))
+                # Whoever fails a row that could not be graded has failed its evidence too.
+                if current and (unsent := current[0].facts.unsent_state_sha256):
+                    self._histories[unsent].append(LabelHistory(run, case, events, None))
 
     def __contains__(self, content_sha256: str | None) -> bool:
         return content_sha256 in self._histories
@@ -54,8 +57,10 @@ class FailedEvidence:
             if not any(_still_fails(each.events) for each in histories)
         }
 
-    def standing_fails(self, content_sha256: str, own: frozenset[str]) -> Iterator[LabelHistory]:
-        """The histories that fail this content, with these questions of the case's own."""
+    def standing_fails(
+        self, content_sha256: str, own: frozenset[str] | None
+    ) -> Iterator[LabelHistory]:
+        """The histories that fail this content, with these questions of the case's own, or any."""
         histories = self._histories[content_sha256]
         for history in histories:
             # A copy under another id shares its first events, and may hold an undo of them.
@@ -64,7 +69,7 @@ class FailedEvidence:
             for copy in copies:
                 events += [event for event in copy.events if event not in events]
             known = {copy.own_questions for copy in copies} - {None}
-            if _still_fails(events) and (own in known or not known):
+            if _still_fails(events) and (own in known or own is None or not known):
                 yield LabelHistory(history.run, history.case, events, own if known else None)
 
 

@@ -69,6 +69,8 @@ class Labelled:
     """The rows that were skipped because they only repeat the label that `export` wrote."""
     ignored_columns: tuple[str, ...] = ()
     """The columns that were not read, in rows that are neither cases nor from an export."""
+    still_stands: str | None = None
+    """After an undo, what that reviewer still says, such as "pass". None if nothing is left."""
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints."""
@@ -185,7 +187,7 @@ def _columns(folder: Folder) -> "Columns":
 
 
 def undo_label(run: Folder, case: str | int, *, reviewer: str | None = None) -> Labelled:
-    """Take back a reviewer's latest label on a case. Call it again to go further back.
+    """Take back a reviewer's latest label, answer or outcome. Call it again to go further back.
 
     Args:
         run: The run's folder.
@@ -193,7 +195,8 @@ def undo_label(run: Folder, case: str | int, *, reviewer: str | None = None) -> 
         reviewer: Whose label to take back. It can be left out if the case has only one reviewer.
 
     Returns:
-        A count of one, and the log's new head hash. The log keeps both the label and the undo.
+        A count of one, what the reviewer still says, and the log's new head hash. The log keeps
+        both the label and the undo.
 
     Raises:
         RegradeError: There is no such label, it is not clear whose is meant, or the run is in use.
@@ -215,7 +218,9 @@ def undo_label(run: Folder, case: str | int, *, reviewer: str | None = None) -> 
             undo = LabelEvent(order=next_order(events), time=now(), reviewer=reviewer)
             events.append(replace(undo, undoes=own.pop().id))
             log.add_label(case, content, events[-1])
-    return Labelled(recorded=1, head=log.chain.end.head)
+        left = review_of(own, log.suite.fields.pass_at).by(reviewer)
+    still_stands = ", ".join(filter(None, [left.label and left.says, left.answers_in_words]))
+    return Labelled(recorded=1, head=log.chain.end.head, still_stands=still_stands or None)
 
 
 def _no_label(reviewer: str | None, authors: set[str | None]) -> str:

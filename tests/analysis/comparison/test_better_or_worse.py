@@ -297,3 +297,15 @@ def test_a_few_other_outputs_do_not_hide_a_changed_grader(runs):
     new = runs.run("b", rewritten(rows[:5]) + rows[5:], 0.1, model=NEW)
     found = regrade.compare(runs.run("a", rows), new)
     assert (found.differs, found.exit_status, found.changed.cases) == ("both", 1, 55)
+
+
+@pytest.mark.parametrize(
+    ("held_value", "added", "note"),
+    [(0.7, 0, None), (0.1, 0, "Held cases that now fail: 50."), (0.7, 9, "do not pass: 9.")],
+)
+def test_a_note_counts_the_failures_that_not_worse_leaves_out(runs, held_value, added, note):
+    before = failing(*range(150, 200), value=0.7)
+    after = failing(*range(150, 209), value=held_value)
+    found = nights(runs, numbered(200), before, after, later_rows=numbered(200 + added))
+    assert found.conclusion == "none"
+    assert note in printed(found) if note else found.notes == []

@@ -26,7 +26,7 @@ from regrade.analysis.comparison.sides import Matching, Side
 from regrade.core.cause import LOST, UNREADABLE
 from regrade.core.reasons import describe
 from regrade.store.column_types import Ints, Mask
-from regrade.store.columns import UNGRADED
+from regrade.store.columns import PASS, UNGRADED
 
 _EXAMPLES = 5
 
@@ -166,6 +166,23 @@ def about_pairing(found: Comparison, base: Side, new: Side) -> Iterator[str]:
         )
     if found.unmatched and not base.tag and has_generated_ids(base.columns):
         yield f"{found.unmatched:,} cases are in only one of the runs. {GENERATED_IDS}"
+
+
+def about_what_is_not_tested(found: Comparison, new: Side, matching: Matching) -> Iterator[str]:
+    """The bad news that a conclusion about the paired pass rate leaves out."""
+    if found.conclusion not in ("better", "none"):
+        return
+    now_failed = found.table["review"]["fail"] + found.table["unscorable"]["fail"]
+    if now_failed and found.differs == "outputs":
+        yield (
+            f"Held cases that now fail: {now_failed:,}. The conclusion is about passes only, so"
+            " it does not count them."
+        )
+    if added := np.count_nonzero(new.columns.threshold_verdict[matching.only_new] != PASS):
+        yield (
+            f"Cases that only {new.name} has, and that do not pass: {added:,}. They have nothing"
+            " to be compared with. `regrade status` counts them."
+        )
 
 
 def about_trials(tasks: Tasks, found: Comparison) -> Iterator[str]:

@@ -140,6 +140,7 @@ def compare_sides(whole_base: Side, new: Side, margin: float) -> Compared:
     notes = [*doubts.about_runs(found, base, new, same_suite=rule.same_suite)]
     notes += doubts.about_dropped_trials(whole_base, base, new)
     notes += doubts.about_trials(tasks, found) if tasks else ()
+    notes += doubts.about_what_is_not_tested(found, new, matching)
     notes += label_notes
     if differs == "both" and not changed_layers(base.run, new.run):
         problems.append(doubts.about_own_graders(base, other_grader))
