@@ -73,9 +73,10 @@ def test_nothing_is_sent_until_the_user_chooses(judge):
 def test_a_case_may_lack_its_context_but_never_its_input_or_output(judge):
     full = {"input": "Hi", "context": "c", "output": "Hello", "error": None}
     rows = [full | change for change in ({}, {"context": ""}, {"output": ""}, {"input": ""})]
-    started(*rows, full | {"output": None, "error": "429"})
+    failed = [full | {"output": output, "error": "429"} for output in (None, "Hel")]
+    assert any("error is filled in" in note for note in started(*rows, *failed).notes)
     run = regrade.run("suite.toml", out="run")
-    assert [result.verdict for result in run] == ["pass", "pass", "review", "review", "ungraded"]
+    assert [result.verdict for result in run] == [*["pass"] * 2, *["review"] * 2, *["ungraded"] * 2]
 
 
 @pytest.mark.parametrize(

@@ -518,3 +518,9 @@ def test_an_unread_file_goes_by_its_new_name_under_any_prefix():
     binary = f"diff --git old/a.png new/a.exe\n{moved}Binary files old/a.png and new/a.exe differ\n"
     other = f"diff --git old/t new/t\n--- old/t\n+++ new/t\n{HUNK}"
     assert read_diff(binary + other).unread == ("new/a.exe",)
+
+
+@pytest.mark.parametrize("task", [BINARY, json.dumps({"diff": BINARY})])
+def test_a_plain_diff_does_not_hide_another_in_the_prose_beside_it(task):
+    assert changed_files({"diff": git("a"), "task": task}, None).paths == ("a", "x")
+    assert changed_files({"diff": git("a"), "task": "Fix it."}, None).paths == ("a",)

@@ -420,7 +420,8 @@ def test_a_transcript_in_plain_text_needs_its_last_reply(name, text):
         *("<br>", "<B>", "[A]", "[[B]]", "<yes/>", '<img src="a.png">', "Assistant", "Model"),
         *("[]", "{}", "[0]", "N/A", "Make: Honda\nModel:", "[Reasoning] It is even. [Answer] 4"),
         *("```4```", "analysisResult = run()", "<analysis>Sales rose.</analysis>"),
-        "Customer: Hi\nAgent: Hello\nCustomer: Bye",
+        *("Customer: Hi\nAgent: Hello\nCustomer: Bye", "Answer: None", "<endpoint>", "[None, 1]"),
+        *('{"max_tokens": 300}', '{"timeout_ms": 300, "host": "a", "proxy": null}'),
         "<|channel|>commentary to=functions.book <|constrain|>json<|message|>{}<|call|>",
         "<|channel|>analysis to=python<|message|>print(4)<|call|>",
     ],
@@ -498,6 +499,20 @@ def test_special_tokens_or_thinking_alone_are_empty_under_any_name_of_an_output(
     assert is_empty_field("result", f"<think>{THOUGHT}</think>")
     assert not is_empty_field("summary", "<b>Sales rose.</b>")
     assert not is_empty_field("reasoning", f"<think>{THOUGHT}</think>")
+
+
+@pytest.mark.parametrize(
+    "lost",
+    [
+        *("<coroutine object ask at 0x7f12>", "<Response [500]>", "[object Promise]", "b''"),
+        *('"\\n"', "(None,)", "Final Answer:", "User: Hi\nAssistant: None"),
+        SILENT | {"content": "None", "tool_calls": "[]", "refusal": "None"},
+        SILENT | {"channel": "analysis", "content": THOUGHT},
+        {"out": "", "cost": 0.1, "model": "large-2"},
+    ],
+)
+def test_what_a_program_leaves_of_a_lost_reply_is_empty(lost):
+    assert is_empty_field("response", lost)
 
 
 def test_a_built_in_tool_is_named_by_its_type():

@@ -21,22 +21,22 @@ _NAME_IN_A_RECORD = re.compile(r"(?:.*_)?(?:file|path|name|filename|filepath)", 
 
 def other_listed_paths(fields: Any) -> Iterator[str]:
     """Yield each path under a key such as `files`: in a list, in records, or as keys."""
-    for key, value in fields.items() if isinstance(fields, dict) else ():
-        if not _names_files(key) or (isinstance(value, str) and "\n@@" in value):
+    for key in _keys_of_files(tuple(fields)) if isinstance(fields, dict) else ():
+        if isinstance(value := fields[key], str) and "\n@@" in value:
             continue
         if isinstance(value, dict):
             value = [*value, *(p for inner in value.values() if type(inner) is list for p in inner)]
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, dict):
-                names = [inner for key, inner in item.items() if _NAME_IN_A_RECORD.fullmatch(key)]
+                names = [inner for k, inner in item.items() if _NAME_IN_A_RECORD.fullmatch(k)]
                 yield from (name for name in names if isinstance(name, str))
             elif isinstance(item, str) and "\n@@" not in item:
                 yield from listed_paths([item] if item is not value else item) or ()
 
 
 @lru_cache(maxsize=1024)
-def _names_files(key: str) -> bool:
-    return bool(_LIST_OF_FILES.fullmatch(re.sub(r"[\W_]", "", key).lower()))
+def _keys_of_files(keys: tuple[str, ...]) -> list[str]:
+    return [key for key in keys if _LIST_OF_FILES.fullmatch(re.sub(r"[\W_]", "", key).lower())]
 
 
 def says_no_paths(listed: Any) -> bool:

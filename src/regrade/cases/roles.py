@@ -72,6 +72,7 @@ def role_of(name: str) -> Role | None:
     return next((role for role, pattern in _PATTERNS.items() if re.fullmatch(pattern, word)), None)
 
 
+@lru_cache(maxsize=4096)
 def is_an_answer_key(name: str) -> bool:
     """Return true for a name that suggests the correct answer or an earlier grade."""
     return any(pattern.fullmatch(snake_case(name)) for pattern in (LABEL_NAME, _TRUTH, _ANSWER))
@@ -82,6 +83,7 @@ def names_an_error(name: str) -> bool:
     return bool(_CALLS_ERROR.fullmatch(snake_case(name)))
 
 
+@lru_cache(maxsize=4096)
 def names_sources(name: str) -> bool:
     """Return true for a name of the texts that a reply should rest on."""
     return bool(re.fullmatch(_SOURCES, snake_case(name)))

@@ -36,7 +36,8 @@ class StatePicker:
         """
         state = {}
         for name, find, routes, doubtful_routes, replies in self._fields:
-            value = find(row)
+            if (value := find(row)) is None and len(replies) < 2:  # For speed.
+                continue
             first_reply = _first_reply(replies, row) if len(replies) > 1 else value
             if first_reply is False:  # It is evidence, although `||` goes past it.
                 value = False

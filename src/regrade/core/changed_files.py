@@ -16,6 +16,7 @@ from regrade.core.diff_notices import (
 )
 from regrade.core.file_records import FileRecord, file_record, is_from_github
 from regrade.core.json_text import json_inside
+from regrade.core.plain_diff import PlainDiff, plain_diff
 
 PICTURES_AND_FONTS = (
     *("*.png", "*.jpg", "*.jpeg", "*.gif", "*.webp", "*.avif", "*.bmp", "*.ico", "*.icns"),
@@ -67,13 +68,15 @@ def changed_files(state: Any, listed: Sequence[str] | None) -> ChangedFiles:
     A trace, or prose such as a task or a spec, may quote a diff. The files named there count as
     changed, but a quoted binary file or hunk does not make the change unread or unknown.
     """
+    if not listed and (plain := _only_plain_diff(state)):
+        return ChangedFiles(plain.paths, True, ())
     if not _may_hold_a_diff(state):
         if listed is None:
             return _NO_DIFF
         return ChangedFiles(tuple(dict.fromkeys(listed)), True, ())
 
     found = list(_diffs_in(state, _Field.OTHER))
-    if len(found) == 1 and not listed and not found[0][1]:  # The usual change.
+    if len(found) == 1 and not listed and not found[0][1]:
         return found[0][0]
     changes = [files for files, quoted in found if not quoted]
     unread = [path for files in changes for path in files.unread]
@@ -93,6 +96,25 @@ def changed_files(state: Any, listed: Sequence[str] | None) -> ChangedFiles:
     paths = [path for files, _ in found for path in files.paths] + list(listed or ())
     renamed = tuple(names for files in changes for names in files.renamed)
     return ChangedFiles(tuple(dict.fromkeys(paths)), known, tuple(dict.fromkeys(unread)), renamed)
+
+
+def _only_plain_diff(state: Any) -> PlainDiff | None:
+    """Return the diff of the usual change, which has only prose beside it. This is for speed."""
+    key = _key_of_the_diff(tuple(state)) if type(state) is dict else None
+    if key is None:
+        return None
+    for name, text in state.items():
+        if type(text) is not str:
+            return None
+        if name != key and (_has_diff_marks(text) or json_inside(text) is not text):
+            return None
+    return plain_diff(state[key])
+
+
+@lru_cache(maxsize=256)
+def _key_of_the_diff(keys: tuple[str, ...]) -> str | None:
+    others = [key for key in keys if _field_named(key) is not _Field.BACKGROUND]
+    return others[0] if len(others) == 1 and _field_named(others[0]) is _Field.DIFF else None
 
 
 def _may_hold_a_diff(state: Any) -> bool:

@@ -8,6 +8,8 @@ import unicodedata
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from regrade.core.lost_values import is_a_lost_reply
+
 _SLOT = re.compile(
     r"(?!llm_output)(?:(?:final|generated|output|response|model|assistant|ai|llm|bot|agent|raw)_)?"
     r"(?:content|text|parts|response|outputs?|answer|completion|reply|generations?|result|messages?)"
@@ -54,15 +56,15 @@ def is_empty(evidence: Any) -> bool:
     if isinstance(evidence, str):
         # The first test is for speed.
         return not "!" <= evidence < "\x7f" and _is_invisible(evidence)
+    if evidence is None:
+        return True
     if isinstance(evidence, dict):
         if isinstance(text := evidence.get("content"), str) and not is_empty(text):
             return False  # This test is for speed too.
         if is_a_message(evidence):
             return _is_empty_content(evidence)
         return all(map(is_empty, evidence.values()))
-    if isinstance(evidence, list):
-        return all(map(is_empty, evidence))
-    return evidence is None
+    return isinstance(evidence, list) and all(map(is_empty, evidence))
 
 
 def is_blank(value: Any) -> bool:
@@ -120,10 +122,8 @@ def has_other_output(fields: dict[Any, Any]) -> bool:
     if is_of_type(_TOOL_CALL, fields):
         return not is_a_nameless_call(fields)
     for key in _message_keys(tuple(fields)).other_outputs:
-        is_filled = (
-            _names_a_tool(fields[key]) if is_named(_CALLS, key) else not is_empty(fields[key])
-        )
-        if fields[key] and is_filled:
+        output = fields[key]
+        if output and (_names_a_tool(output) if is_named(_CALLS, key) else _is_filled(output)):
             return True
     more = fields.get("additional_kwargs")  # LangChain keeps the provider's own fields here.
     return isinstance(more, dict) and has_other_output(more)
@@ -145,13 +145,21 @@ def _names_a_tool(call: Any) -> bool:
         return any(map(_names_a_tool, call))
     if not isinstance(call, dict):
         is_a_type = isinstance(call, str) and (call == "function" or is_named(_PLAIN_CALL, call))
-        return not is_empty(call) and not is_a_type
+        return _is_filled(call) and not is_a_type
     return any(
         _names_a_tool(v) for k, v in call.items() if not is_named(_BESIDE_A_TOOLS_NAME, str(k))
     )
 
 
+def _is_filled(value: Any) -> bool:
+    """Return false also for what is left of an empty field when a message is saved as texts."""
+    is_printed = isinstance(value, str) and (value == "[]" or is_a_lost_reply(value))
+    return not is_printed and not is_empty(value)
+
+
 def is_thinking(part: dict[Any, Any]) -> bool:
+    if part.get("channel") == "analysis":  # In Harmony, a message with a recipient calls a tool.
+        return not part.get("recipient")
     return is_of_type(THINKING, part) or part.get("thought") is True
 
 
@@ -175,7 +183,11 @@ def _message_keys(keys: tuple[Any, ...]) -> _MessageKeys:
     return _MessageKeys(slots, named(_OTHER_OUTPUT), is_from_a_call)
 
 
-@lru_cache(maxsize=4096)
 def is_named(words: re.Pattern[str], name: str) -> bool:
     """Return true if the pattern matches the name, which may be in camel case or in capitals."""
-    return bool(words.fullmatch(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+    return _is_named(words.pattern, name)  # A compiled pattern is hashed again for each look-up.
+
+
+@lru_cache(maxsize=4096)
+def _is_named(words: str, name: str) -> bool:
+    return bool(re.fullmatch(words, re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))

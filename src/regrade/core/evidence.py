@@ -15,7 +15,7 @@ from regrade.core.emptiness import (
     is_thinking,
     slots_of,
 )
-from regrade.core.lost_values import LOST_REPLIES
+from regrade.core.lost_values import is_a_lost_reply
 from regrade.core.printed import MAY_BE_PRINTED, events_in, printed_value
 from regrade.core.raw_text import FIRST_MARKS, has_words, is_only_marks
 from regrade.core.reply_names import REPLIES, SHORT_REPLIES
@@ -55,7 +55,6 @@ _PRINTED_ERROR = re.compile(r"Error code: [45]\d\d(?: - |\Z)")
 _BLANK_VALUE = re.compile(
     r"""(?:content|text|parts|output)(?:["']: ?|=)(?:null|None|\[\]|["'](?: |\\[nrt])*["'])"""
 )
-_LIST_OF_BLANKS = re.compile(r"""\[(?:[\s,]*+(?:null|None|nan|NaN|""|''))++\s*\]""")
 _START_CHARS = 1000
 
 
@@ -76,14 +75,14 @@ def _is_empty_text(name: str, text: str) -> bool:
     if MAY_BE_PRINTED.match(text) and (value := _printed_reply(name, text)):
         return is_empty_field(name, value)
     if is_named(_REPLY, name):
-        if _PRINTED_ERROR.match(text) or _LIST_OF_BLANKS.fullmatch(text):
+        if _PRINTED_ERROR.match(text):
             return True
         return not _has_a_reply(text, is_named(_SHORT_REPLY, name))
     if not is_named(_TRANSCRIPT, name):
         may_be_marks = text.startswith(FIRST_MARKS) and not is_named(_BESIDE_A_REPLY, name)
         return may_be_marks and is_only_marks(text)
     # "[]" may be the right reply, but it is never a conversation.
-    is_lost = bool(name) and (text in ("[]", "{}") or text in LOST_REPLIES)
+    is_lost = bool(name) and (text in ("[]", "{}") or is_a_lost_reply(text))
     return is_lost or not has_words(text)
 
 
@@ -118,14 +117,14 @@ def _has_a_reply(value: Any, is_verbatim: bool = False) -> bool:
     Where the value `is_verbatim`, "None" is a word that the model wrote, and not a lost reply.
     """
     if isinstance(value, str):
-        is_lost = not is_verbatim and len(value) < 20 and value.strip() in LOST_REPLIES
-        return not is_lost and has_words(value)
+        return not is_a_lost_reply(value, may_be_meant=is_verbatim) and has_words(value)
     if isinstance(value, list):
         return any(_has_a_reply(turn, is_verbatim) for turn in _last_turns(value))
     if not isinstance(value, dict):
         return value is not None
     text = value.get("content")
-    if value.get("role") == "assistant" and isinstance(text, str) and _has_a_reply(text):
+    is_usual = value.get("role") == "assistant" and "channel" not in value
+    if is_usual and isinstance(text, str) and _has_a_reply(text):
         return True  # The usual message needs none of the steps below.
     fields = _as_a_turn(value)
     if isinstance(body := fields.get("body"), str):  # An HTTP response whose JSON is still text.

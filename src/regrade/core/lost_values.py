@@ -3,6 +3,8 @@
 They differ in how often somebody means them, so each reader takes only some of them.
 """
 
+import re
+
 LOST_WORDS = frozenset({"null", "NULL", "nan", "NaN", "#N/A", "<NA>"})
 """What databases, data frames and spreadsheets write. A table's cell with one of these is null."""
 
@@ -15,10 +17,22 @@ _TYPED_WORDS = frozenset({"N/A", "n/a", "NA", "-"})
 MAYBE_LOST_WORDS = _PRINTED_WORDS | _TYPED_WORDS
 """These are also usual answers, so a condition doubts them only where they do not match."""
 
-LOST_REPLIES = LOST_WORDS | _PRINTED_WORDS | {"[object Object]", '""', "''"}
-"""What is left of a reply when a program turns the wrong thing into text."""
-
+_LOST_ITEM = "|".join(map(re.escape, sorted(LOST_WORDS | _PRINTED_WORDS)))
+_BLANK_IN_QUOTES = r"""b?(?:"(?: |\\[nrt])*+"|'(?: |\\[nrt])*+')"""
+_NOT_A_TEXT = re.compile(
+    rf"[\[(](?:[\s,]*+(?:{_LOST_ITEM}|{_BLANK_IN_QUOTES}))++[\s,]*+[\])]"
+    r"|\[object \w+\]|<[^\n]{1,200} at 0x[0-9a-fA-F]+>|<Response \[\d{3}[\w ]*\]>"
+)
+_LOST_REPLY = re.compile(f"{_LOST_ITEM}|{_BLANK_IN_QUOTES}|{_NOT_A_TEXT.pattern}")
 _IN_LOWER_CASE = frozenset(word.lower() for word in LOST_WORDS | MAYBE_LOST_WORDS)
+
+
+def is_a_lost_reply(text: str, *, may_be_meant: bool = False) -> bool:
+    """Return true for what a program prints when it turns the wrong thing into text.
+
+    Where a word `may_be_meant`, only an object's address or a list of blanks counts.
+    """
+    return bool((_NOT_A_TEXT if may_be_meant else _LOST_REPLY).fullmatch(text.strip()))
 
 
 def says_none(value: object) -> bool:

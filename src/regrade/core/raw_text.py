@@ -3,6 +3,7 @@
 import re
 
 from regrade.core.emptiness import is_empty
+from regrade.core.lost_values import is_a_lost_reply
 from regrade.core.reply_names import REPLIES
 
 # Each family of models has its own brackets and prefixes, so a tag is known by the word in it.
@@ -12,26 +13,30 @@ _STARTS_THINKING = (
     rf"{_LEFT}(?:(?:start|begin)_(?:of_)?)?{_THINKING}(?:_start|_begin)?(?: [^<>]*)?{_RIGHT}"
     r"|\[THINK\]"
     r"|<\|channel\|?>(?:analysis|thought)(?! to=)"  # With a recipient, it is a call of a tool.
-    r"|\A(?-i:analysis(?=[A-Z][a-z]* [a-z]))"  # Harmony, decoded without its special tokens.
 )
 _ENDS_THINKING = (
     rf"{_LEFT}(?:/{_THINKING}|end_(?:of_)?{_THINKING}|{_THINKING}_end){_RIGHT}"
-    r"|\[/THINK\]|<\|end\|>|<channel\|>|(?=<\|channel\|>)|assistant(?:final|commentary)"
+    r"|\[/THINK\]|<\|end\|>|<channel\|>|(?=<\|channel\|>)"
 )
+_MODEL = "assistant|ai|(?:chat)?bot|model|agent|(?:chat)?gpt|response"
 _TOKEN_OF_THE_MODEL = (
-    rf"{_LEFT}\w*start\w*{_RIGHT}(?:assistant|model)\b"
+    rf"{_LEFT}(?:im_)?start\w*+{_RIGHT}(?:assistant|model)\b"
     rf"|{_LEFT}(?:assistant|chatbot_token){_RIGHT}|\[/INST\]"
 )
 _MARK = (
     rf"{_TOKEN_OF_THE_MODEL}|<\|channel\|>\w+|<[|\uff5c][^<>\s]+>"
-    r"|<(?:s|[be]o[st]|pad|unk|sep|mask|(?:start|end|extra|unused)\w+)>"
-    r"|\[(?:[BE]OS|PAD|UNK|SEP|CLS)\]"
+    r"|<(?:s|[be]o[st]|pad|unk|sep|mask|(?:start|end)_of_\w+|(?:extra_id_|unused)\d+)>"
+    r"|\[(?:[BE]OS|PAD|UNK|SEP|CLS|TOOL_CALLS|assistant)\]|assistantfinal"
+    rf"|[#* ]*+(?:{_MODEL}|(?:final )?answer)\**:\**"
     # Any other tag that stands alone, such as `<br>` or `<B>`, may be the answer.
-    rf"|</[\w:]+>|<(?P<tag>\w+)>(?=.*?</(?P=tag)>)|<(?:final_)?(?:{'|'.join(REPLIES)})>"
+    rf"|</[\w:]+>|<(?P<tag>\w+)>(?=.*</(?P=tag)>)|<(?:final_)?(?:{'|'.join(REPLIES)})>"
     r"|```(?:\w*(?=\n|\Z))?"
 )
+_UP_TO_A_TAG = r"(?-i:[^<\[\u25c1]*+(?:.[^<\[\u25c1]*+)*?)"  # This is much faster than `.*?`.
+_HARMONY_WITHOUT_TOKENS = r"(?-i:analysis[A-Z][a-z]* [a-z].*?(?:assistant(?:final|commentary)|\Z))"
 _UNSPOKEN = re.compile(
-    rf"(?:\s*+(?:(?:{_STARTS_THINKING}).*?(?:{_ENDS_THINKING}|\Z)|{_MARK}))*+",
+    rf"{_HARMONY_WITHOUT_TOKENS}?"
+    rf"(?:\s*+(?:(?:{_STARTS_THINKING}){_UP_TO_A_TAG}(?:{_ENDS_THINKING}|\Z)|{_MARK}))*+",
     re.DOTALL | re.IGNORECASE,
 )
 FIRST_MARKS = ("<", "[", "`", "\u25c1", "analysis")
@@ -44,14 +49,14 @@ def _label(speakers: str) -> str:
     return rf"^[ #*>]*+(?:(?:{speakers})(?:\**+ ?[:\uff1a]\**+|\r?$)|\[(?:{speakers})\]:?)"
 
 
-_MODELS_LABEL = _label("assistant|ai|(?:chat)?bot|model|agent|(?:chat)?gpt|response")
+_MODELS_LABEL = _label(_MODEL)
 _ASKERS_LABEL = re.compile(_label("user|human|customer|system|instruction"), re.I | re.MULTILINE)
 _FIRST_TOKENS = ("<|", "<\uff5c", "<s>", "<bos>", "<start", "[INST]")
 _LONGEST_ENDING = 80
 _UP_TO_THE_LAST_TURN = re.compile(
     rf"(?s:.*)(?:(?P<token>{_TOKEN_OF_THE_MODEL})|(?P<label>{_MODELS_LABEL}))", re.I | re.MULTILINE
 )
-_LAST_MARKS = (">", "]", ":", "\uff1a", "**", "ssistant", "\nmodel")
+_LAST_MARKS = (">", "]", ":", "\uff1a", "**", "ssistant", "ssistantfinal", "\nmodel", " None")
 
 
 def has_words(text: str) -> bool:
@@ -70,13 +75,11 @@ def _ends_in_an_empty_turn(text: str) -> bool:
     # The search is slow, so it goes far back only in what starts as a transcript.
     is_a_transcript = starts_with_a_token or _ASKERS_LABEL.match(text)
     turn = _UP_TO_THE_LAST_TURN.match(text, 0 if is_a_transcript else len(text) - _LONGEST_ENDING)
-    if not turn or not is_only_marks(text[turn.end() :]):
+    # With no other speaker, "Model:" may end a form, and "Assistant" may be a whole answer.
+    if not turn or not (turn["token"] or _ASKERS_LABEL.search(text)):
         return False
-    if turn["token"]:
-        return True
-    # "Model:" may also end a form, and "Assistant" may be a whole answer.
-    is_alone = turn.start("label") == 0 and not text.isalpha()
-    return is_alone or bool(_ASKERS_LABEL.search(text))
+    said = text[turn.end() :]
+    return is_only_marks(said) or (not turn["token"] and is_a_lost_reply(said))
 
 
 def is_only_marks(text: str) -> bool:

@@ -6,12 +6,14 @@ from typing import Any
 from regrade.core.emptiness import THINKING, is_empty, is_named, slots_of
 
 _MEASURE_OF_A_CALL = re.compile(
-    r"(?:.*_)?(?:tokens|token_count|usage|latency|elapsed|ms|cost_usd)(?:_.*)?"
+    r"(?!max_)(?:.*_)?(?:tokens|token_count|usage|latency|elapsed|(?:time|duration)_ms|cost_usd)"
+    r"(?:_.*)?"
 )
 _NAME_OF_A_CALL = re.compile(r"(?:request|trace|run)_id|model_(?:name|id|version)")
+_NAME_OF_A_MODEL = re.compile(r"[a-z]\S*[-/:\d]\S*")
 _NOTE = re.compile(
     r"(?:.*_)?(?:id|model|provider|meta|metadata|headers|created|at|timestamp|errors?|prompt)"
-    r"|object|version"
+    r"|object"
 )
 _OUTCOME = re.compile(r"ok|success|status(?:_code)?|code|done")
 _WENT_WELL = ("true", "ok", "success", "succeeded", "completed", "done", "200")
@@ -40,7 +42,8 @@ def own_data(record: dict[Any, Any]) -> list[Any]:
 
 def _marks_a_call(key: str, value: Any) -> bool:
     is_a_measure = is_named(_MEASURE_OF_A_CALL, key) and _is_figure(value)
-    return is_a_measure or is_named(_NAME_OF_A_CALL, key)
+    names_a_model = key == "model" and bool(_NAME_OF_A_MODEL.fullmatch(str(value)))
+    return is_a_measure or names_a_model or is_named(_NAME_OF_A_CALL, key)
 
 
 def _is_a_note(key: str, value: Any) -> bool:

@@ -200,6 +200,10 @@ class _Compiler:
                 return functions.mapping(self._value(each), self._value(subject))
             case _, [subject, {"type": "expref", "children": [key]}] if name in functions.BY_KEY:
                 step = functions.by_key(name, self._value(subject), self._value(key))
+            case "touches", [diff, {"type": "multi_select_list"} as globs] if _is_constant(globs):
+                return functions.touching(
+                    self._value(diff), [g["value"] for g in globs["children"]]
+                )
             case "type", [subject]:
                 return functions.call(name, [self._value(subject, _MayLose.ANY_STEP)])
             case "to_number", [subject]:

@@ -7,8 +7,10 @@ from typing import Any
 from jmespath.functions import signature
 
 from regrade.core.canonical import to_bytes
+from regrade.core.globs import is_in_another_syntax, matches
 from regrade.core.json_text import json_inside
 from regrade.core.lost_values import MAYBE_LOST_WORDS
+from regrade.core.plain_diff import plain_diff
 from regrade.suite.condition_paths import Step, as_item
 from regrade.suite.doubts import Doubt, Reading, UnknownValueError
 from regrade.suite.expressions import SuiteFunctions
@@ -163,6 +165,21 @@ def _items(name: str, value: Any) -> list[Any]:
     if type(items := json_inside(value)) is not list:
         raise TypeError(name)
     return items
+
+
+def touching(diff: Step, globs: list[Any]) -> Step:
+    """Return `touches` for fixed globs, which are then checked only once. This is for speed."""
+    in_full = call("touches", [lambda value, _: value, lambda *_: globs])
+    patterns = tuple(globs)
+    are_sound = all(type(glob) is str and not is_in_another_syntax(glob) for glob in globs)
+
+    def find(current: Any, reading: Reading) -> Any:
+        value = diff(current, reading)
+        if are_sound and type(value) is str and (plain := plain_diff(value)):
+            return any(matches(path, patterns) for path in plain.paths)
+        return in_full(value, reading)
+
+    return find
 
 
 def call(name: str, arguments: list[Step]) -> Step:
