@@ -209,6 +209,7 @@ def test_a_column_that_one_file_has_lost_skips_no_question(grade, tmp_path, lost
         ("meta.kind == 'sql'", {"meta": {"kind": ""}}, {"meta": {"kind": "css"}}),
         ("steps[?kind == 'sql']", {"steps": [{"kind": None}]}, {"steps": [{"kind": "css"}]}),
         ("a == 'x' || b == 'x'", {"a": "y", "b": None}, {"a": None, "b": "y"}),
+        ("meta | kind == 'sql'", {"meta": None}, {"meta": {"kind": "css"}}),
         ("contains(topic, 'sql')", {"topic": ""}, {"topic": "css"}),
     ],
 )

@@ -1,6 +1,7 @@
 """A case that did not pass may be edited before a resume, but not cut from the input."""
 
 import pytest
+from fake import ABSENT
 from samples import cases, suite, write_cases
 
 import regrade
@@ -195,3 +196,19 @@ def test_the_summary_names_a_failure_that_was_replaced(grade):
     grade(named("p", "q", "bad"))
     [note] = grade(named("p", "r", "fixed")).summary.notes
     assert note.endswith('They include 1 case that did not pass, such as "bad".')
+
+
+def test_a_question_that_got_no_answer_may_not_vanish(judge, grade):
+    judge.answer = {"own": ABSENT}
+    row = {"id": "x", "state": "p"}
+    assert statuses(grade, [row | {"questions": {"own": BANNED}}], [row]) == [4, 4]
+    judge.answer = {}
+    summary = grade([row | {"questions": {"own": BANNED}}]).summary
+    assert (summary.exit_status, summary.notes) == (0, [])
+
+
+def test_the_summary_names_a_failed_call_that_now_passes(grade):
+    tables = suite(fields={"error": "error"})
+    grade([{"id": "x", "state": "p", "error": "Timed out."}], tables)
+    [note] = grade([{"id": "x", "state": "p", "error": None}], tables).summary.notes
+    assert note.startswith("Edited since the last start, and now passing: 1 case")

@@ -504,3 +504,10 @@ def test_a_pass_on_an_ungradable_row_says_nothing_of_the_repaired_one(judge, tmp
     regrade.label(first, case="a", label="pass")
     judge.answer = {"helpful": 0.7}
     assert settled(graded(tmp_path, "second", suite(), [REPAIRED], reuse=first)) == {"a": "review"}
+
+
+def test_a_fail_on_a_row_with_a_repeated_id_follows_it_to_its_own_id(judge, tmp_path):
+    first = graded(tmp_path, "first", suite(), [*ONE, {"id": "a", "state": "Rude."}])
+    regrade.label(first, case="item 2", label="fail")
+    second = graded(tmp_path, "second", suite(), [*ONE, {"id": "b", "state": "Rude."}], reuse=first)
+    assert settled(second) == {"a": "pass", "b": "fail"}

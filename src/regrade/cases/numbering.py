@@ -42,7 +42,10 @@ class Numbering:
         if not self._has_trials:
             detail += "; if they are trials of one task, set trial under [fields]"
         problem = Cause(CauseCode.REPEATED_ID, subject=content, detail=detail)
-        facts = Facts(case.facts.checks, case.facts.paths, paths_known=True)
+        state_sha256 = case.state_sha256 or case.facts.unsent_state_sha256
+        facts = Facts(
+            case.facts.checks, case.facts.paths, paths_known=True, unsent_state_sha256=state_sha256
+        )
         return Case.unreadable(name, case.position, case.source, problem, facts=facts)
 
     def close(self) -> None:

@@ -16,6 +16,9 @@ def lost_cause(old: Result, new: Measurement, state_sha256: str | None) -> str |
         return None
     has_new_evidence = state_sha256 != old.state_sha256
     for cause in old.causes:
+        # A policy may also name a question that the case never had.
+        if cause.question is not None and cause.question not in old.measurement.questions:
+            continue
         if what := _what_is_lost(cause, new, has_new_evidence=has_new_evidence):
             return what
     return None
@@ -26,10 +29,11 @@ def _what_is_lost(cause: Cause, new: Measurement, *, has_new_evidence: bool) -> 
         return f'its failed check "{cause.subject}"'
     if cause.code is CauseCode.SENSITIVE_PATH and cause.subject not in new.facts.paths:
         return None if has_new_evidence else f'its sensitive path "{cause.subject}"'
-    if cause.question is None or cause.value is None or cause.code is CauseCode.IMPUTED:
-        return None  # No answer to a question counted against the case.
+    if cause.question is None:
+        return None
     gap = new.gaps.get(cause.question)
-    why_not_asked = gap.code if gap else None
+    had_an_answer = cause.value is not None and cause.code is not CauseCode.IMPUTED
+    why_not_asked = gap.code if gap and had_an_answer else None
     is_lost = (
         cause.question not in new.questions
         or why_not_asked is CauseCode.OPTIONAL_FIELD_EMPTY

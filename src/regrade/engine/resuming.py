@@ -33,7 +33,7 @@ class Resume:
         self._originals: dict[str | None, str] = {}
         """For each of those rows that is now read as a case, its id."""
         self._edited: list[str] = []
-        """The cases that were graded and did not pass, and have changed since."""
+        """The cases that did not pass and are graded again, other than for a lost answer."""
 
     def watch(self, cases: AsyncIterator[Case]) -> AsyncIterator[Case]:
         """Return the same cases, and look among them for the rows that once repeated an id."""
@@ -46,7 +46,7 @@ class Resume:
         for old in blocked:
             if lost := lost_cause(old, new, case.state_sha256):
                 return self._with_advice(_has_lost(case.id, lost))
-        if any(old.settled is not Verdict.UNGRADED for old in blocked):
+        if any(old.measurement.problem or old.settled is not Verdict.UNGRADED for old in blocked):
             self._edited.append(case.id)
         return None
 

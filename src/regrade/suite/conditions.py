@@ -17,8 +17,11 @@ from regrade.suite.expressions import (
     brief,
     condition_tree,
     expression,
+    first_found,
     misfit,
 )
+from regrade.suite.field_reads import field_reads
+from regrade.suite.truth import is_lost
 
 _NO_ANSWER = {
     Doubt.NO_ORDER: "compares the size of a value that is not a number",
@@ -52,10 +55,16 @@ class Condition:
         """Return the lost fields of a case, if this `when` is false and could be true with them."""
         reading = Reading()
         with suppress(ExpressionError):
-            if not self._result(row, reading, stricter=True) and reading.lost_names:
+            if not self._result(row, reading, stricter=True) and reading:
                 others, _ = other_results(reading, lambda other: self._result_or_none(row, other))
-                return () if others == {False} else reading.lost_names
+                if others != {False}:
+                    return reading.lost_names or self._lost_at_the_top(row)
         return ()
+
+    def _lost_at_the_top(self, row: dict[str, Any]) -> tuple[str, ...]:
+        """In `meta | kind == 'sql'`, the step that meets a lost `meta` does not know its name."""
+        reads = [read for read in field_reads(self.text, True).reads if read.on_row]
+        return tuple(r.routes[0][-1] for r in reads if is_lost(first_found(row, r.routes)))
 
     def _result(self, row: dict[str, Any], reading: Reading, *, stricter: bool) -> bool:
         """`stricter` is the result that cannot make a case pass by mistake."""
