@@ -36,7 +36,7 @@ def built_here(monkeypatch):
 
 def remove_caches(runs):
     for run in runs:
-        (run / "columns.msgpack").unlink()
+        (run / "columns.bin").unlink()
 
 
 @pytest.mark.parametrize("call", [regrade.compare, regrade.drift])

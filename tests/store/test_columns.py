@@ -160,7 +160,7 @@ def folder(grade):
 
 
 def test_a_cache_is_used_until_it_is_damaged_or_the_log_changes(folder):
-    cache = folder / "columns.msgpack"
+    cache = folder / "columns.bin"
     first, content = cache.stat().st_ino, cache.read_bytes()
     check(folder)
     assert cache.stat().st_ino == first
@@ -176,15 +176,15 @@ def test_a_cache_is_used_until_it_is_damaged_or_the_log_changes(folder):
 
 
 def test_a_cache_that_cannot_be_written_changes_nothing(folder):
-    (folder / "columns.msgpack").unlink()
-    (folder / "columns.msgpack").mkdir()
+    (folder / "columns.bin").unlink()
+    (folder / "columns.bin").mkdir()
     assert len(check(folder)) == 5
     assert not list(folder.glob(".*npz"))
 
 
 def test_the_columns_end_where_the_log_ended_when_it_was_opened(folder, grade):
     with regrade.open_run(folder) as earlier:
-        (folder / "columns.msgpack").unlink()
+        (folder / "columns.bin").unlink()
         grade(cases(8))
         assert len(columns_of(earlier)) == 5
         assert [len(each.times_s) for each in request_history(earlier)] == [5]

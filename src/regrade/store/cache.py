@@ -8,12 +8,13 @@ import hashlib
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO
 
 INDEX_NAME = "index.sqlite"
-COLUMNS_NAME = "columns.msgpack"
+COLUMNS_NAME = "columns.bin"
 
 _VERSION = 4
 """Raise this whenever what a cache holds, or how it is worked out, changes."""
@@ -28,26 +29,25 @@ def stamp(log: Path) -> str:
 
 def is_current(cache: Path, log_stamp: str) -> bool:
     """True if the cache is unchanged since it was made from the log with this stamp."""
-    try:
-        with cache.open("rb") as file:
-            size = os.fstat(file.fileno()).st_size - _CHECKSUM_BYTES
-            return _checksum(file, size, log_stamp) == file.read()
-    except OSError:
-        return False
+    with opened_if_current(cache, log_stamp) as file:
+        return file is not None
 
 
-def read_if_current(cache: Path, log_stamp: str) -> memoryview | None:
-    """The cache's bytes, or None unless they were made from the log with this stamp.
+@contextmanager
+def opened_if_current(cache: Path, log_stamp: str) -> Iterator[BufferedReader | None]:
+    """Gives the cache to read from its start, or None unless it was made from this log.
 
-    They are read once and then checked, so another process may replace the file at any time.
+    It is the very file that was checked, so another process may replace the cache at any time.
     """
-    try:
-        saved = memoryview(cache.read_bytes())
-    except OSError:
-        return None
-    content, checksum = saved[:-_CHECKSUM_BYTES], hashlib.sha256(log_stamp.encode())
-    checksum.update(content)
-    return content if checksum.digest() == saved[-_CHECKSUM_BYTES:] else None
+    with ExitStack() as opened:
+        try:
+            file = opened.enter_context(cache.open("rb"))
+            size = os.fstat(file.fileno()).st_size - _CHECKSUM_BYTES
+            matches = _checksum(file, size, log_stamp) == file.read()
+            file.seek(0)
+        except OSError:
+            matches = False
+        yield file if matches else None
 
 
 @contextmanager
@@ -70,7 +70,7 @@ def publishing(cache: Path, log_stamp: str) -> Iterator[Path]:
 
 def _checksum(file: BinaryIO, size: int, log_stamp: str) -> bytes:
     checksum = hashlib.sha256(log_stamp.encode())
-    while size > 0 and (block := file.read(min(size, 2**20))):
+    while size > 0 and (block := file.read(min(size, 2**18))):
         checksum.update(block)
         size -= len(block)
     return checksum.digest()
