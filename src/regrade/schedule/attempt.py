@@ -2,11 +2,11 @@
 
 import asyncio
 import math
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 
-@dataclass(slots=True)
-class PastFailures:
+class PastFailures(Struct, gc=False):
     errors: int = 0
     """Failures other than a 429. Timeouts are included."""
     timeouts: int = 0
@@ -21,8 +21,7 @@ class PastFailures:
     """How much of the failures is blamed on the request, and not on the judge."""
 
 
-@dataclass(slots=True, eq=False)
-class Dispatch:
+class Dispatch(Struct, eq=False, gc=False):
     """One attempt, from when it joins the queue. Times are on the event loop's clock."""
 
     estimate: int
