@@ -515,5 +515,10 @@ def test_what_a_program_leaves_of_a_lost_reply_is_empty(lost):
     assert is_empty_field("response", lost)
 
 
+def test_a_prompt_may_start_the_models_reply():
+    assert not is_empty_field("prompt", [USER, SILENT | {"content": "Answer:"}])
+    assert is_empty_field("prompt", [USER, SILENT])
+
+
 def test_a_built_in_tool_is_named_by_its_type():
     assert not is_empty_field("response", {"output": [{"type": "web_search_call", "id": "w"}]})

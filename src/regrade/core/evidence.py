@@ -209,6 +209,8 @@ def _ends_in_silence(name: str, evidence: Any) -> bool:
     for end in range(len(evidence), 0, -1):
         turn = _as_a_turn(evidence[end - 1])
         if not _is_by(_NOT_THE_MODEL, turn):
+            if is_named(_BESIDE_A_REPLY, name) and not is_empty(turn):
+                return False  # A prompt may start the reply, as with "Answer:".
             is_a_turn = _is_by(_MODEL, turn) or (is_named(_TURNS, name) and _speaker_of(turn))
             return bool(is_a_turn) and not (_has_a_reply(turn) or _has_a_reply(evidence[:end]))
     return False
