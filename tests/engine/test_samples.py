@@ -230,3 +230,18 @@ def test_the_command_refuses_a_pipe_and_prints_the_command_for_the_rest(judge, t
     tried = call("regrade run suite.toml cases.jsonl --sample 3 --seed=1")
     assert (tried.returncode, "sample of 3 of 9 cases" in tried.stdout) == (4, True)
     assert (call(tried.stdout.splitlines()[-1]).returncode, len(judge.received)) == (0, 9)
+
+
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_fixing_only_the_drawn_failures_does_not_pass_the_rate(judge, grade, has_ids):
+    def rows(fixed=()):
+        states = [f"{'fixed' if n in fixed else 'ok' if n % 5 else 'bad'} {n}" for n in range(1000)]
+        return [{"state": s} | ({"id": n} if has_ids else {}) for n, s in enumerate(states)]
+
+    judge.answer = lambda asked: 0.1 if "bad" in asked.state else 0.95
+    assert grade(rows(), GATED, sample=150).summary.exit_status == 4
+    shown = {int(seen.state.split()[1]) for seen in judge.received if "bad" in seen.state}
+    for _ in range(2):
+        summary = grade(rows(shown), GATED, stop_early=True).summary
+        assert (summary.exit_status, "--seed" in summary.stopped) == (4, True)
+    assert grade(rows(shown), GATED, stop_early=True, seed=1).summary.exit_status == 1

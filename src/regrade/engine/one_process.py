@@ -116,7 +116,8 @@ async def grade(
         judge = provider.open(settings.model, has_answered=bool(earlier and earlier.totals.model))
         opened.push_async_callback(judge.aclose)
         log = earlier or opened.enter_context(LogWriter(folder))
-        before, resume = log.totals.start, Resume(log)
+        deciding_seed = sampler.seed if sampler and sampler.decides_pass_rate else None
+        before, resume = log.totals.start, Resume(log, deciding_seed)
         check_same_shard(folder, before, details.get("shard"))
         check_same_judge(log, provider)
         reuse, other_judges = by_judge(reuse, provider)

@@ -23,7 +23,10 @@ _NOT_A_CASE = BAD_INPUT - {CauseCode.INVALID_CASE, CauseCode.REPEATED_ID}
 class Resume:
     """Make it before grading begins, while the log is as the last start left it."""
 
-    def __init__(self, log: LogWriter) -> None:
+    def __init__(self, log: LogWriter, deciding_seed: int | None) -> None:
+        """`deciding_seed` is that of a sample which may decide the pass rate."""
+        last_seed = log.totals.start and log.totals.start.sample_seed
+        self._draws_the_same_cases = deciding_seed is not None and deciding_seed == last_seed
         self._log, self._resumed_at = log, log.chain.size
         self._expected_cases = log.totals.expected_cases
         was_finished = log.totals.seal and log.totals.seal.finished
@@ -46,6 +49,8 @@ class Resume:
         for old in blocked:
             if lost := lost_cause(old, new, case.state_sha256):
                 return self._with_advice(_has_lost(case.id, lost))
+            if self._would_bias_the_sample(old) and _is_edited(old, case):
+                return _biased(old)
         if any(old.measurement.problem or old.settled is not Verdict.UNGRADED for old in blocked):
             self._edited.append(case.id)
         return None
@@ -59,9 +64,11 @@ class Resume:
         absent = log.index.absent() if log.was_resumed else []
         if loss := self._loss(absent, size, has_every_case=has_every_case):
             return self._with_advice(loss)
+        blocked = self._blocked(absent)
+        if replaced := next(filter(self._would_bias_the_sample, blocked), None):
+            return _biased(replaced)
         if absent:
             note = f"{len(absent):,} earlier cases are no longer in the input, and are left out."
-            blocked = self._blocked(absent)
             log.add_note(f"{note} They include {_described(blocked)}." if blocked else note)
         for case in absent:
             log.remove(case)
@@ -69,6 +76,10 @@ class Resume:
         if fixed := [repeats[0] for repeats in results if repeats and not _not_passed(repeats)]:
             log.add_note(f"Edited since the last start, and now passing: {_described(fixed)}.")
         return None
+
+    def _would_bias_the_sample(self, blocked: Result) -> bool:
+        """A sample shows only its own failures. It shows every row that cannot be read."""
+        return self._draws_the_same_cases and blocked.verdict is not Verdict.UNGRADED
 
     def _with_advice(self, loss: str) -> str:
         return (
@@ -155,6 +166,18 @@ def _count_readable(rows: list[InputRow]) -> int:
 
 def _shrunk(what: str, then: int, unit: str, now: int) -> str:
     return f"{what} has shrunk from {_counted(then, unit)} to {now:,}"
+
+
+def _is_edited(old: Result, case: Case) -> bool:
+    was = old.state_sha256, old.facts.checks, old.measurement.questions.sha256
+    return was != (case.state_sha256, case.facts.checks, case.questions.sha256)
+
+
+def _biased(old: Result) -> str:
+    return (
+        f'Case "{old.case}" did not pass in the last sample, and has changed since. The same seed'
+        " draws the cases that were fixed, and so overstates the pass rate. Give another --seed."
+    )
 
 
 def _has_lost(case: str, what: str) -> str:

@@ -22,6 +22,9 @@ class Sampler(ABC):
     drawn alone from a known input, so the test holds however alike the cases of a group are.
     """
 
+    decides_pass_rate = False
+    """True if the sample can give the run its exit status."""
+
     def __init__(
         self, seed: int, size: int, *, unreadable: int = 0, limit: int | None = None
     ) -> None:
@@ -72,7 +75,7 @@ class InputSampler(Sampler):
         super().__init__(
             shuffled.seed, shuffled.size, unreadable=shuffled.unreadable, limit=shuffled.limit
         )
-        self._shuffled, self._stop_early = shuffled, stop_early
+        self._shuffled, self.decides_pass_rate = shuffled, stop_early
         self._outcomes = SampleOutcomes(shuffled.size)
 
     def ids(self) -> Iterator[str]:
@@ -82,7 +85,7 @@ class InputSampler(Sampler):
         return self._shuffled.case(name)
 
     def decides(self, log: AuditLog, latest: list[str]) -> bool:
-        if not self._stop_early:
+        if not self.decides_pass_rate:
             return False
         self._outcomes.add(log, latest)
         return self._outcomes.conclusion(log.suite.policy.min_pass_rate) is not None
@@ -90,7 +93,7 @@ class InputSampler(Sampler):
     def record(self) -> SampleRecord | None:
         if self.drawn == self.size:
             return None
-        return SampleRecord(self.drawn, self.size, decides_pass_rate=self._stop_early)
+        return SampleRecord(self.drawn, self.size, decides_pass_rate=self.decides_pass_rate)
 
     async def cases(
         self, log: LogWriter, all_recorded: Callable[[], Awaitable[None]]
@@ -107,7 +110,7 @@ class InputSampler(Sampler):
             )
 
     def _round_size(self) -> int:
-        return super()._round_size() if self._stop_early else self._limit
+        return super()._round_size() if self.decides_pass_rate else self._limit
 
     def _known_to_be_ungraded(self, log: AuditLog) -> list[str]:
         """The cases outside the sample that count against `max_ungraded`, as in a whole run.
