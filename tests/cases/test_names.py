@@ -229,3 +229,9 @@ def test_a_blank_field_that_the_skip_does_not_depend_on_holds_nothing(grade):
     tables = suite()
     tables["questions"]["safe"] = ASKED | {"when": "risk == 'high' && kind == 'sql'"}
     assert grade(rows(*[{"risk": None, "kind": "css"}] * 2), tables).summary.exit_status == 0
+
+
+def test_the_advice_on_a_nested_field_works_even_if_its_holder_is_absent(grade):
+    tables = suite(fields={"optional": "meta.kind"})
+    tables["questions"]["safe"] = ASKED | {"when": "meta.kind == 'sql'"}
+    assert grade(rows({}, {"meta": {}}), tables).summary.exit_status == 0

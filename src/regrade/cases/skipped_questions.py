@@ -29,9 +29,11 @@ class SkippedQuestions:
 
     def look_at(self, case: Case) -> None:
         """Remember which fields the case has. Call it as soon as a case is read."""
+        if not (conditions := self._conditions(case)):
+            return
         file = self._open_file = file_of(case.source)
         self._sizes[file] += 1
-        for when in self._conditions(case).values():
+        for when in conditions.values():
             for read in self._compared(when):
                 if (file, read) not in self._filled and _is_filled(read, when, case):
                     self._filled.update([(file, read), (None, read)])
@@ -83,7 +85,11 @@ class SkippedQuestions:
         return {name: question.when for name, question in case.questions.items() if question.when}
 
     def _compared_fields(self, when: str) -> list[FieldRead]:
-        return [read for read in field_reads(when, True).reads if not read.tests_presence]
+        reads = field_reads(when, True).reads
+        return [r for r in reads if not r.tests_presence and not self._is_optional(r)]
+
+    def _is_optional(self, read: FieldRead) -> bool:
+        return read.name in self._optional or read.routes[0][-1] in self._optional
 
 
 def _may_be_lost(read: FieldRead, case: Case) -> bool:
