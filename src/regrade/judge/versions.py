@@ -22,7 +22,8 @@ _PACKAGING = re.compile(r"(:(latest|free|nitro|floor|exacto)|\.(gguf|safetensors
 _PART = re.compile(
     r"""(?:sha256:)?(?P<hash>\b(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7})[0-9a-f]*\b
     | (?P<size>\d+(?:\.\d+)?[bmk](?![a-z]))
-    | (?P<stamp>\d\d-\d{4}\b | \d{3,}(?:-\d\d\b)*(?![\d.]) | \bv\d+:\d+ | \+b(?:uild)?\.?\d+)
+    | (?P<stamp>\d\d-\d{4}\b | \d{3,}(?:-\d\d\b)*(?![\d.]) | \bv\d+:\d+ | \+b(?:uild)?\.?\d+
+        | [@:]\d+$ | @[a-z-]+(?:-\d)?$)
     | (?P<number>(?:\bv)?\d+(?:(?:\.\d+)+ | (?:-\d\d?(?![\w.]))*))
     | (?P<word>[^\W\d_]+)""",
     re.VERBOSE,
@@ -38,7 +39,7 @@ class _ModelName(NamedTuple):
     """With sizes, and any number after the first."""
     number: str
     stamps: list[str]
-    """Dates, hashes and builds, each of which marks one snapshot of a model."""
+    """Dates, hashes, builds and places such as `@eu`. Each marks one copy of a model."""
 
 
 def has_version(model: str) -> bool:
@@ -88,11 +89,11 @@ def is_same_model(asked: str, served: str) -> bool:
 
 
 def _is_same_number(asked: str, served: str) -> bool:
-    """`1.14` and `v2` may gain a part. A bare `4` is a generation, and `4.5` is a later one."""
+    """`1.14` and `v2` may gain a part. A bare `4` is a generation, and `4.5` a later one."""
     if not asked:
         return True
     wanted, given = (re.findall(r"\d+", number) for number in (asked, served))
-    if asked.isdigit():
+    if asked.isdigit() and len(given) < 3:
         return given in (wanted, [*wanted, "0"])
     return bool(given) and [*given, "0", "0"][: len(wanted)] == wanted
 
