@@ -1,5 +1,6 @@
 """A failed call, unsent evidence and a file under another name do not pass in silence."""
 
+import json
 import subprocess
 
 import pytest
@@ -18,6 +19,7 @@ WITH_CONTEXT = PICKED | {"context": {"from": "context || sources", "optional": T
         ({"api_error": {"code": 429}}, "ungraded"),
         ({"state": {"response": "It is", "error": "Timed out"}}, "ungraded"),
         *(({"error": none}, "pass") for none in (None, "", "None", "N/A", False, 0, [])),
+        *(({"error_msg": fine}, "pass") for fine in ("No error", "success", 200, "[]")),
         ({"error_type": "grammar", "error_rate": 0.2}, "pass"),
     ],
 )
@@ -111,3 +113,67 @@ def test_a_sensitive_path_is_found_in_a_diff_of_two_copies(grade, tmp_path, path
     tables = suite()
     tables["policy"] = tables.get("policy", {}) | {"sensitive_paths": [".github/workflows/**"]}
     assert {result.verdict for result in grade(rows, tables)} == {verdict}
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        {"checks": {"tools_worked": "!steps[?error]"}},
+        {"state": PICKED | {"steps": "steps[*].{tool: tool, error: error}"}},
+        {"fields": {"tags": "{failure: steps[0].error}"}},
+    ],
+)
+def test_an_error_that_is_read_elsewhere_is_another_field(grade, tables):
+    row = {"response": "It is", "steps": [{"tool": "ls", "error": None}]}
+    run = grade([row, row | {"error": "Timed out"}], suite(state=PICKED) | tables)
+    assert [result.verdict for result in run] == ["pass", "ungraded"]
+
+
+@pytest.mark.parametrize("form", [dict, json.dumps])
+@pytest.mark.parametrize(
+    ("tables", "inside", "verdict"),
+    [
+        ({"state": PICKED}, {}, "pass"),
+        ({"state": PICKED}, {"checks": {"unit": False}}, "ungraded"),
+        ({"state": PICKED}, {"error": "Timed out"}, "ungraded"),
+        ({"state": PICKED}, {"questions": {"own": suite()["questions"]["polite"]}}, "ungraded"),
+        ({"state": PICKED}, {"paths": ["k.pem"]}, "ungraded"),
+        ({}, {}, "pass"),
+        ({}, {"response": ""}, "review"),
+        ({}, {"response": {"role": "assistant", "content": None}}, "review"),
+    ],
+)
+def test_a_state_in_a_cell_is_examined_as_an_object_is(grade, form, tables, inside, verdict):
+    row = {"state": form({"request": "Is it?", "response": "It is"} | inside), "paths": []}
+    [result] = grade([row], suite(policy={"sensitive_paths": ["*.pem"]}, **tables))
+    assert result.verdict == verdict
+
+
+@pytest.mark.parametrize("column", ["content", "context_id", "system_message"])
+def test_a_column_with_its_own_meaning_is_no_misspelling_and_no_output(grade, column):
+    state = {"reply": "response || answer", "context": {"from": "contexts || context"}}
+    state["context"]["optional"] = True
+    [result] = grade([{"answer": "It is", column: "x"}], suite(state=state))
+    assert result.verdict == "pass"
+
+
+def test_a_record_that_looks_like_a_failed_call_says_how_to_grade_it(grade):
+    row = {"response": {"valid": False, "error": "It has no @."}}
+    [held] = grade([row], suite(state={"response": "response"}))
+    assert (held.verdict, 'such as "record"' in held.reasons[0]) == ("review", True)
+    [graded] = grade([row], suite(state={"record": "response"}), out="renamed")
+    assert graded.verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("check", "value", "verdict"),
+    [
+        ("!contains(o, 'As an AI')", "Rome has an airport.", "pass"),
+        ("!contains(o, 'As an AI')", "Well, as an ai, I cannot.", "fail"),
+        ("length(o) < `10`", [{"type": "text", "text": "x" * 99}], "ungraded"),
+        ("length(o) < `10`", [{"role": "user", "content": "x" * 99}], "pass"),
+    ],
+)
+def test_a_check_reads_a_text_as_its_author_would(grade, check, value, verdict):
+    [result] = grade([{"id": "a", "state": "It is", "o": value}], suite(checks={"c": check}))
+    assert result.verdict == verdict

@@ -200,6 +200,23 @@ def test_a_trace_needs_a_step_by_the_agent():
         ("response", {"raw": "", "agent": "writer"}, {"raw": "Hi", "agent": "writer"}),
         ("response", [["human", "Hi"], ["ai", ""]], [["human", "Hi"], ["ai", "Hello"]]),
         ("trace", [{"role": "user", "content": "Hi"}], [{"role": "tool", "content": "Done"}]),
+        ("trace", "System: Be brief.\nUser: Hi", "User: Hi\nThought: greet\nAction: say()"),
+        ("trace", "Error code: 429", "Error code: 429 was handled by a retry."),
+        ("trace", "0", "0 files were changed."),
+        ("trace", [USER, {"error": "timeout"}], [USER, {"tool": "ls", "error": "timeout"}]),
+        ("trace", {"spans": [], "trace_id": "t"}, {"spans": [{"name": "ls"}], "trace_id": "t"}),
+        (
+            "trace",
+            *(
+                [{"lc": 1, "type": "constructor", "id": ["lc", kind], "kwargs": {"content": "Hi"}}]
+                for kind in ("HumanMessage", "AIMessage")
+            ),
+        ),
+        ("response", {"error": "Late", "traceback": "x"}, {"traceback": "x", "fix": "Retry."}),
+        ("response", {"exception": "TimeoutError"}, {"exception": None, "label": "spam"}),
+        ("response", {"status": "error", "message": "No."}, {"status": "ok", "message": "Yes."}),
+        ("response", {"errors": [{"message": "No"}], "data": None}, {"errors": ["A typo"]}),
+        ("response", {"status": 500, "error": "Down", "path": "/"}, {"status": 200, "path": "/"}),
     ],
 )
 def test_an_error_or_a_question_alone_is_no_reply(name, empty, filled):

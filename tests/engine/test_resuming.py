@@ -212,3 +212,31 @@ def test_the_summary_names_a_failed_call_that_now_passes(grade):
     grade([{"id": "x", "state": "p", "error": "Timed out."}], tables)
     [note] = grade([{"id": "x", "state": "p", "error": None}], tables).summary.notes
     assert note.startswith("Edited since the last start, and now passing: 1 case")
+
+
+@pytest.mark.parametrize(
+    ("wordings", "status"),
+    [(["Met.", "Also met."], 4), (["Reworded.", "Met.", "Also met."], 0)],
+    ids=["deleted", "reworded"],
+)
+def test_a_failed_question_is_not_lost_when_the_next_takes_its_number(
+    judge, grade, wordings, status
+):
+    def case(*texts):
+        own = {f"c{n}": BANNED | {"instructions": text} for n, text in enumerate(texts)}
+        return [{"id": "x", "state": " ".join(texts), "questions": own}]
+
+    judge.answer = lambda asked: 0.1 if asked.question["instructions"] == "Unmet." else 0.99
+    assert statuses(grade, case("Unmet.", "Met.", "Also met."), case(*wordings)) == [1, status]
+
+
+@pytest.mark.parametrize("between", [{"error": "Timed out"}, {"checks": {"lint": False}}])
+@pytest.mark.parametrize(("last", "status"), [({}, 4), ({"context": "Related."}, 0)])
+def test_a_start_that_examined_nothing_does_not_erase_what_blocked_a_case(
+    judge, grade, between, last, status
+):
+    judge.answer = lambda asked: 0.1 if asked.state.get("context") == "Unrelated." else 0.99
+    row = {"id": "x", "reply": "The same.", "paths": [], "checks": {"lint": True}}
+    first = row | {"context": "Unrelated."}
+    found = statuses(grade, [first], [first | between], [row | last], tables=GUARDED)
+    assert (0 in found[:2], found[2]) == (False, status)

@@ -511,3 +511,23 @@ def test_a_fail_on_a_row_with_a_repeated_id_follows_it_to_its_own_id(judge, tmp_
     regrade.label(first, case="item 2", label="fail")
     second = graded(tmp_path, "second", suite(), [*ONE, {"id": "b", "state": "Rude."}], reuse=first)
     assert settled(second) == {"a": "pass", "b": "fail"}
+
+
+def test_an_override_of_the_suites_check_does_not_cover_the_cases_own(judge, tmp_path):
+    tables = asking("ok") | {"checks": {"tests": "failures == `0`"}}
+    row = {"id": "a", "state": "hi", "failures": 1}
+    first = graded(tmp_path, "a", tables, [row | {"checks": {"tests": True}}])
+    regrade.label(first, case="a", label="pass", override=True, reason="It is flaky.")
+    for out, own, verdict in [("b", True, "pass"), ("c", False, "fail")]:
+        run = graded(tmp_path, out, tables, [row | {"checks": {"tests": own}}], reuse=first)
+        assert settled(run) == {"a": verdict}
+
+
+def test_a_release_of_an_empty_field_does_not_cover_one_that_becomes_required(judge, tmp_path):
+    state, row = {"request": "request", "reply": "reply"}, {"id": "a", "request": "hi", "reply": ""}
+    first = graded(tmp_path, "a", asking("ok") | {"state": state}, [row])
+    regrade.label(first, case="a", label="pass")
+    assert settled(first) == {"a": "pass"}
+    stricter = asking("ok") | {"state": state | {"context": "context"}}
+    run = graded(tmp_path, "b", stricter, [row | {"context": ""}], reuse=first)
+    assert settled(run) == {"a": "review"}

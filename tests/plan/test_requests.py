@@ -188,12 +188,16 @@ def reader_of(statement):
     def answer(asked):
         text = asked.state["diff"]
         unlisted = any(f"def {name}" in text and f"lists {name}" not in text for name in "fg")
-        if asked.id.endswith("(no conflict)"):
+        if asked.id.endswith("(unrelated)"):
+            holds = not any(word in text for word in ("def ", "log(", "retry", "call"))
+        elif asked.id.endswith("(no conflict)"):
             holds = statement != "No email is logged." or "log(email)" not in text
         elif statement == "Adds a retry.":
             holds = "retry()" in text
         elif asked.id.endswith("(enough)"):
             holds = False
+        elif statement == "Updates every caller.":
+            holds = "new_call" in text and "old_call" not in text
         else:
             holds = "log(email)" not in text if "email" in statement else not unlisted
         return 0.99 if holds else 0.01
@@ -212,6 +216,9 @@ def reader_of(statement):
         ("No email is logged.", "log(name)", "", "pass"),
         ("Adds a retry.", "retry()", "", "pass"),
         ("Adds a retry.", "", "", "fail"),
+        ("Updates every caller.", "new_call()", "", "pass"),
+        ("Updates every caller.", "new_call()", "old_call()", "fail"),
+        ("Updates every caller.", "", "", "fail"),
     ],
 )
 def test_splitting_leaves_the_verdict_on_a_requirement_as_it_was(
@@ -301,3 +308,13 @@ def test_a_task_under_another_name_is_not_split_for_a_requirement(grade, state_o
     questions = {"met": {"type": "noul", "instructions": "Met.", "combine": "requirement"}}
     [result] = grade([{"state": state_of("Do this.\n\n" * 60_000)}], {"questions": questions})
     assert result.verdict == "ungraded"
+
+
+def test_a_part_that_is_only_perhaps_unrelated_leaves_a_requirement_in_doubt(judge, grade):
+    reader = reader_of("Updates every caller.")
+    judge.answer = lambda asked: min(reader(asked), 0.6 if "unrelated" in asked.id else 1)
+    judge.max_state_tokens = 2_000
+    text = f"{diff('a.py')}+new_call()\n{diff('poetry.lock', 30)}"
+    suite = {"questions": {"q": noul("Updates every caller.", combine="requirement")}}
+    [result] = grade([{"state": {"diff": text}}], suite)
+    assert (result.verdict, result.values) == ("review", {"q": 0.6})

@@ -71,7 +71,7 @@ def test_a_shipped_suite_pins_its_model_states_its_claim_and_fits_the_schema(fil
         (RESPONSE, {"input": "Hello?", "output": "Hello."}),
         (RESPONSE, {"question": "When?", "contexts": ["In May."], "answer": "May."}),
         (RESPONSE, {"state": {"knowledge": "In May.", "message": "When?", "response": "May."}}),
-        (TRACE, {"state": {"policy": "Be kind.", "task": "Book it.", "trace": "[user] Book it."}}),
+        (TRACE, {"state": {"policy": "Be kind.", "task": "Book it.", "trace": "[agent] Booked."}}),
         (TRACE, {"messages": [{"role": role, "content": "OK"} for role in ("user", "assistant")]}),
     ],
 )

@@ -6,7 +6,7 @@ from typing import Any
 
 from regrade.cases.roles import Role, is_an_answer_key, role_of, snake_case, speakers_in
 from regrade.cases.telemetry import TELEMETRY_KEYS
-from regrade.core.emptiness import is_a_message, is_empty
+from regrade.core.emptiness import has_text_parts, is_a_message, is_empty
 from regrade.core.file_records import is_from_github
 from regrade.suite.expressions import quoted
 
@@ -189,6 +189,8 @@ def _is_one_piece_of_work(name: str, items: Any) -> bool:
     """Return true for the files of one change, or the parts of one call, as an API lists them."""
     if type(items) is not list or not items or not all(type(item) is dict for item in items):
         return False
+    if has_text_parts(items):
+        return not any("id" in item for item in items)
     if name in ("candidates", "choices", "contents"):
         return all(map(is_a_message, items))
     if name == "parts":

@@ -8,7 +8,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from regrade.cases.roles import OWN_KEYS, is_an_answer_key, names_sources
+from regrade.cases.roles import OWN_KEYS, is_an_answer_key, names_another_thing, names_sources
+from regrade.cases.rows import state_fields
 from regrade.cases.spelling import Mismatch, has_word, look_alikes
 from regrade.core.case import Case
 from regrade.core.evidence import is_empty
@@ -156,9 +157,9 @@ class FieldNames:
 
     def _not_sent(self, query: _Query, read: FieldRead, row: dict[str, Any]) -> Mismatch | None:
         """The case lacks optional evidence. It may have it under a name that nothing reads."""
-        name, state = _identity(read), row.get("state")
+        name = _identity(read)
         known = self._read | self._siblings.get(name, frozenset())
-        fields = row | state if type(state) is dict else row
+        fields = row | state_fields(row)
         unread = {k: v for k, v in fields.items() if k not in known and not is_an_answer_key(k)}
         if names_sources(query.place.removeprefix("state.")):
             for key in sorted(filter(names_sources, unread), key=lambda key: is_empty(unread[key])):
@@ -173,6 +174,8 @@ class FieldNames:
 
     def _could_be_meant(self, other: str, key: str, query: _Query, read: FieldRead) -> bool:
         if other in query.other_names or other in self._siblings.get(_identity(read), ()):
+            return False
+        if not query.is_condition and names_another_thing(other, key):
             return False
         # The later name in `context || sources` is a guess, and `source` is a usual column.
         return key in read.routes[0] or (key, other) != ("sources", "source")

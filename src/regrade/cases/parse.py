@@ -12,7 +12,7 @@ from regrade.cases.failed_calls import FailedCalls
 from regrade.cases.generated_ids import NOT_IN_AN_ID, fields_read_as_notes, generated_id
 from regrade.cases.listed_paths import listed_paths, other_listed_paths, says_no_paths
 from regrade.cases.roles import OWN_KEYS
-from regrade.cases.rows import BadRow, Row
+from regrade.cases.rows import BadRow, Row, state_fields
 from regrade.cases.state import StatePicker
 from regrade.core.canonical import digest, sha256, to_bytes
 from regrade.core.case import Case, Facts
@@ -28,6 +28,7 @@ from regrade.core.question import Questions
 from regrade.core.trials import trial_id
 from regrade.suite.conditions import condition
 from regrade.suite.expressions import ExpressionError, expression
+from regrade.suite.field_reads import places_read
 from regrade.suite.questions import MAX_QUESTIONS, QuestionTable
 from regrade.suite.schema import Suite
 from regrade.suite.table import KeyedError, mistakes
@@ -76,13 +77,15 @@ class CaseParser:
         sources += filter(None, (fields.trial, fields.error))
         used = [self._id, *self._notes, *map(expression, [*sources, *conditions])]
         read = {name for each in used for name in each.names}
-        self._failed_calls = FailedCalls(fields.error, read, picks_state=bool(suite.state))
-        self._unread_in_state = {*_OBJECT_KEYS, "paths"} - read
+        at_top, in_state = places_read([*places, *sources], conditions)
+        self._failed_calls = FailedCalls(fields.error, at_top, in_state if suite.state else None)
+        self._unread_in_state = {*_OBJECT_KEYS, "paths"} - in_state
+        self._read_at_top = at_top.union(OWN_KEYS)
         self._note_fields = fields_read_as_notes(fields)
-        self._names = read.union(OWN_KEYS)
+        names = read.union(OWN_KEYS)
         notes_only = {*self._note_fields, *self._id.names} - {*not_in_ids, "id"}
-        self._spelt_in_ids = self._names.union(not_in_ids) - notes_only
-        self._spelling = {name.casefold(): name for name in (*not_in_ids, *self._names)}
+        self._spelt_in_ids = names.union(not_in_ids) - notes_only
+        self._spelling = {name.casefold(): name for name in (*not_in_ids, *names)}
         self._with_own = lru_cache(maxsize=256)(self._with_own_questions)
         self._row_keys = lru_cache(maxsize=256)(self._examine_keys)
 
@@ -159,7 +162,7 @@ class CaseParser:
     def _examine_keys(self, keys: tuple[str, ...]) -> _RowKeys:
         respellings, near_misses, names = {}, {}, set(keys)
         for key in keys:
-            if key in self._names:
+            if key in self._read_at_top:
                 continue
             # Of `Checks` and `CHECKS`, only the first is read. The second is a near miss.
             if (name := self._spelling.get(key.casefold())) and name not in names:
@@ -193,11 +196,11 @@ class CaseParser:
         given = data.get("state")
         if self._picker:
             state = self._picker.state_of(data)
-            if type(given) is dict and not self._unread_in_state.isdisjoint(given):
-                for key in given:
-                    is_sent = given in state.values()
-                    if key in self._unread_in_state and not is_sent and given[key] != data.get(key):
-                        self._refuse_near_miss(f"state.{key}", key, given[key])
+            inside = {} if given is None else state_fields(data)
+            if not self._unread_in_state.isdisjoint(inside) and given not in state.values():
+                for key, value in inside.items():
+                    if key in self._unread_in_state and value != data.get(key):
+                        self._refuse_near_miss(f"state.{key}", key, value)
             return state
         if isinstance(given, (int, float)):
             raise _UngradableError("the state should be text, an object or a list")
@@ -247,7 +250,7 @@ class CaseParser:
         return checks | dict.fromkeys(unclear, False), unclear
 
     def _facts_of(self, data: dict[str, Any], state: Any) -> Facts:
-        checks = as_object(data.get("checks"), "checks")
+        checks = own = as_object(data.get("checks"), "checks")
         for name, outcome in checks.items():
             if not isinstance(outcome, bool):
                 raise _UngradableError(f"checks.{name} should be true or false")
@@ -263,7 +266,9 @@ class CaseParser:
                 details[name] = tuple(map(str, given if isinstance(given, list) else [given]))
             if name in self._checks:
                 read = sorted(expression(self._checks[name].text).keys_read_in(data))
-                inputs[name] = digest([data[field] for field in read])[:16]
+                values = [data[field] for field in read]
+                # The case's own result under the same name is another cause.
+                inputs[name] = digest([*values, False] if own.get(name) is False else values)[:16]
         label, labels, group, tags = [find(data) for find in self._notes]
         listed = listed_paths(data.get("paths"))
         changed = changed_files(state, listed)
@@ -301,7 +306,7 @@ def _refuse_details_of_no_check(details: Any, checks: dict[str, bool]) -> None:
 
 def _with_stray_paths(facts: Facts, data: dict[str, Any], near_misses: dict[str, str]) -> Facts:
     """Add what a key such as `path` or `files` lists, since a policy may call it sensitive."""
-    stray = [*other_listed_paths(data), *other_listed_paths(data.get("state"))]
+    stray = [*other_listed_paths(data), *other_listed_paths(state_fields(data))]
     for key, meant in near_misses.items():
         value = data[key]
         is_a_patch = isinstance(value, str) and "\n" in value

@@ -89,9 +89,16 @@ def names_sources(name: str) -> bool:
     return bool(re.fullmatch(_SOURCES, snake_case(name)))
 
 
+def names_another_thing(name: str, than: str) -> bool:
+    """Return true if a similar name has its own meaning, as `content` and `context_id` have."""
+    role, other_role = role_of(name), role_of(than)
+    is_about_it = bool(re.search(r"_(?:ids?|count|length|type)$", snake_case(name)))
+    return is_about_it or (None not in (role, other_role) and role is not other_role)
+
+
 def names_a_model(name: str) -> bool:
     """Return true for an output whose name says that a model made it."""
-    is_named_so = re.match(rf"{_MADE}|predict|generat", snake_case(name))
+    is_named_so = re.match(rf"(?!system_message){_MADE}|predict|generat", snake_case(name))
     return bool(is_named_so) and role_of(name) is Role.OUTPUT
 
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 from regrade.core.canonical import sha256, to_bytes
 from regrade.core.cause import Cause, CauseCode
 from regrade.core.errors import RegradeError
-from regrade.core.json_text import parse_json, with_json_numbers
+from regrade.core.json_text import json_inside, parse_json, with_json_numbers
 
 MAX_ROW_BYTES = 32 * 2**20
 MAX_DOCUMENT_BYTES = 2**30
@@ -39,6 +39,12 @@ class Row(Struct, frozen=True, gc=False):
 class BadRow(NamedTuple):
     source: str
     cause: Cause
+
+
+def state_fields(row: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields inside a row's `state`. A table's cell holds them as JSON text."""
+    state = json_inside(row.get("state"))
+    return state if type(state) is dict else {}
 
 
 def bad_row(source: str, code: CauseCode, detail: str, content: bytes) -> BadRow:

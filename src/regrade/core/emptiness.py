@@ -106,6 +106,12 @@ def is_a_message(value: Any) -> bool:
     return isinstance(choices, list) and any(map(is_a_message, choices[:1]))
 
 
+def has_text_parts(value: Any) -> bool:
+    """Return true for a list that is one message's content, as in [{"type": "text", ...}]."""
+    first = value[0] if isinstance(value, list) and value else None
+    return isinstance(first, dict) and first.get("type") == "text" and "text" in first
+
+
 def slots_of(fields: dict[Any, Any]) -> list[Any]:
     """Return what is in each of an object's slots for words. A record of other data has none."""
     slots = {key: fields[key] for key in _message_keys(tuple(fields)).slots}

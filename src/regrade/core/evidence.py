@@ -17,7 +17,7 @@ from regrade.core.emptiness import (
 )
 from regrade.core.lost_values import is_a_lost_reply
 from regrade.core.printed import MAY_BE_PRINTED, events_in, printed_value
-from regrade.core.raw_text import FIRST_MARKS, has_words, is_only_marks
+from regrade.core.raw_text import FIRST_MARKS, has_only_askers, has_words, is_only_marks
 from regrade.core.reply_names import REPLIES, SHORT_REPLIES
 from regrade.core.wrappers import is_only_an_error, own_data
 
@@ -78,12 +78,19 @@ def _is_empty_text(name: str, text: str) -> bool:
         if _PRINTED_ERROR.match(text):
             return True
         return not _has_a_reply(text, is_named(_SHORT_REPLY, name))
+    if is_named(_TRACE, name) and _says_that_nothing_ran(text):
+        return True
     if not is_named(_TRANSCRIPT, name):
         may_be_marks = text.startswith(FIRST_MARKS) and not is_named(_BESIDE_A_REPLY, name)
         return may_be_marks and is_only_marks(text)
     # "[]" may be the right reply, but it is never a conversation.
     is_lost = bool(name) and (text in ("[]", "{}") or is_a_lost_reply(text))
     return is_lost or not has_words(text)
+
+
+def _says_that_nothing_ran(trace: str) -> bool:
+    """A table's cell holds a count of steps as text."""
+    return trace.isdecimal() or bool(_PRINTED_ERROR.match(trace)) or has_only_askers(trace)
 
 
 def names_a_reply(name: str) -> bool:
@@ -180,7 +187,7 @@ def _has_no_step(trace: Any) -> bool:
     if isinstance(trace, dict):
         lists = {k: v for k, v in trace.items() if type(v) is list and is_named(_TURNS, str(k))}
         if not lists:
-            return is_only_an_error(trace)
+            return is_only_an_error(trace) or is_empty(own_data(trace))
         rest = {key: value for key, value in trace.items() if key not in lists}
         has_a_reply = _has_a_reply(slots_of(rest)) or has_other_output(rest)
         return not has_a_reply and all(map(_has_no_step, lists.values()))
@@ -196,7 +203,8 @@ def _is_a_step(item: Any) -> bool:
     """Return true unless it is an empty turn. A step with no speaker is a record of an action."""
     turn = _as_a_turn(item)
     if isinstance(turn, dict) and not (is_a_message(turn) or _speaker_of(turn)):
-        return not is_thinking(turn) and not is_empty([v for k, v in turn.items() if k != "type"])
+        is_blank = is_empty([value for key, value in turn.items() if key != "type"])
+        return not (is_blank or is_thinking(turn) or is_only_an_error(turn))
     return _has_a_reply(turn)
 
 
@@ -229,7 +237,9 @@ def _as_a_turn(item: Any) -> Any:
     if isinstance(item, dict):
         inner = item.get("kwargs") or item.get("data")
         if isinstance(inner, dict) and "type" in item and "content" in inner:
-            return item | inner
+            class_path = item.get("id")  # A serialised message ends it with the name of its class.
+            kind = class_path[-1] if isinstance(class_path, list) and class_path else item["type"]
+            return item | {"type": kind} | inner
     is_a_pair = isinstance(item, list | tuple) and len(item) == 2 and isinstance(item[0], str)
     if is_a_pair and (is_named(_MODEL, item[0]) or is_named(_ASKER, item[0])):
         return {"role": item[0], "content": item[1]}

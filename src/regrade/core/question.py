@@ -10,18 +10,34 @@ from regrade.core.canonical import digest, sha256, to_bytes
 Combine = Literal["all", "any", "requirement"]
 """How the answers on the parts of split evidence are combined."""
 
+PartCheck = Literal["no_conflict", "enough", "unrelated"]
+"""What else each part of split evidence is asked about a requirement."""
+
+_SUFFIXES: dict[PartCheck, str] = {
+    "no_conflict": " (no conflict)",
+    "enough": " (enough)",
+    "unrelated": " (unrelated)",
+}
+"""Each such question's id is the requirement's, with this ending."""
 _SUBSETS_KEPT = 32
-CONFLICT_SUFFIX = " (no conflict)"
-"""Ends the id of the second question that each part is asked about a requirement."""
-ENOUGH_SUFFIX = " (enough)"
-"""Ends the id of the third."""
 CRITERION_LEAD = "The diff meets this acceptance criterion: "
 """Begins a question whose other words are a spec's, and so are not the suite's to rewrite."""
 
 
+def part_check_id(name: str, check: PartCheck) -> str:
+    """Return the id of one of the questions that a part is also asked about this requirement."""
+    return name + _SUFFIXES[check]
+
+
+def part_check_of(name: str) -> PartCheck | None:
+    """Return which of a part's added questions has this id, or None for any other question."""
+    return next((check for check, suffix in _SUFFIXES.items() if name.endswith(suffix)), None)
+
+
 def requirement_of(name: str) -> str:
     """Return the id of the requirement that a part's added question is about. Others are kept."""
-    return name.removesuffix(CONFLICT_SUFFIX if name.endswith(CONFLICT_SUFFIX) else ENOUGH_SUFFIX)
+    check = part_check_of(name)
+    return name.removesuffix(_SUFFIXES[check]) if check else name
 
 
 @dataclass(frozen=True)
@@ -83,23 +99,30 @@ class Question:
         return tuple(self.criteria) if self.type == "choice" else ()
 
     @cached_property
-    def no_conflict(self) -> "Question":
-        """For a requirement: the statement that must hold in every part of split evidence."""
-        statement = (
-            f"Nothing here goes against: {self.text}\n"
-            "This is only one part of the evidence, so what it leaves out does not count."
-        )
-        return Question("noul", statement, None, self.evidence, self.paths, "all", self.when)
+    def part_checks(self) -> dict[PartCheck, "Question"]:
+        """For a requirement: what each part of split evidence is also asked."""
 
-    @cached_property
-    def enough(self) -> "Question":
-        """For a requirement: the statement that lets one part meet it for all the others."""
-        statement = (
-            f"What is here does all the work that this asks for: {self.text}\n"
-            "This is only one part of the evidence. It does not do all the work if it has none of"
-            " it, or if work is asked for each thing of a kind, of which other parts may have more."
-        )
-        return Question("noul", statement, None, self.evidence, self.paths, "any", self.when)
+        def about_a_part(statement: str, note: str, combine: Combine) -> Question:
+            wording = f"{statement}: {self.text}\nThis is only one part of the evidence{note}"
+            return Question("noul", wording, None, self.evidence, self.paths, combine, self.when)
+
+        return {
+            "no_conflict": about_a_part(
+                "Nothing here goes against", ", so what it leaves out does not count.", "all"
+            ),
+            "enough": about_a_part(
+                "What is here does all the work that this asks for",
+                ". It does not do all the work if it has none of it, or if work is asked for each"
+                " thing of a kind, of which other parts may have more.",
+                "any",
+            ),
+            "unrelated": about_a_part(
+                "Nothing here has anything to do with",
+                ". It has to do with it if it holds any of the work that is asked for, or anything"
+                " for which that work is asked.",
+                "all",
+            ),
+        }
 
 
 class Questions(dict[str, Question]):
@@ -137,15 +160,12 @@ class Questions(dict[str, Question]):
 
     @cached_property
     def for_parts(self) -> "Questions":
-        """What each part of split evidence is asked: these, and two more for each requirement."""
+        """What each part of split evidence is asked: these, and the checks of each requirement."""
         added = {
-            name + suffix: check
+            part_check_id(name, check): added_question
             for name, question in self.items()
             if self.is_a_requirement(name)
-            for suffix, check in [
-                (CONFLICT_SUFFIX, question.no_conflict),
-                (ENOUGH_SUFFIX, question.enough),
-            ]
+            for check, added_question in question.part_checks.items()
         }
         return Questions(self | added) if added else self
 
@@ -156,7 +176,7 @@ class Questions(dict[str, Question]):
         """
         question = self[name]
         if question.combine == "any" and question.type == "noul":
-            return name.startswith("criterion_") and not name.endswith(ENOUGH_SUFFIX)
+            return name.startswith("criterion_") and not part_check_of(name)
         return question.combine == "requirement"
 
     @cached_property

@@ -67,6 +67,13 @@ def has_words(text: str) -> bool:
     return not is_only_marks(text) and not _ends_in_an_empty_turn(text)
 
 
+def has_only_askers(text: str) -> bool:
+    """Return true if every line of a transcript is labelled as the user's or the system's."""
+    if not _ASKERS_LABEL.match(text):  # For speed.
+        return False
+    return all(_ASKERS_LABEL.match(line) for line in text.splitlines() if line.strip())
+
+
 def _ends_in_an_empty_turn(text: str) -> bool:
     """Return true for a transcript that gives the model its turn, with no words after that."""
     starts_with_a_token = text.startswith(_FIRST_TOKENS)

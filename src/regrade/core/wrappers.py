@@ -17,8 +17,10 @@ _NOTE = re.compile(
 )
 _OUTCOME = re.compile(r"ok|success|status(?:_code)?|code|done")
 _WENT_WELL = ("true", "ok", "success", "succeeded", "completed", "done", "200")
+_ERRORS = ("error", "exception", "traceback")
 _ABOUT_AN_ERROR = re.compile(
-    r"(?:.*_)?(?:error|message|msg|details?|code|status|type|object|param|id|model|metadata|trace)"
+    r"(?:.*_)?(?:error|exception|trace(?:back)?|stack|message|msg|details?|code|status|type|object"
+    r"|param|id|model|metadata|timestamp|path|url)"
 )
 
 
@@ -69,15 +71,17 @@ def is_only_an_error(fields: dict[Any, Any]) -> bool:
     error = fields.get("error")
     if isinstance(error, dict) and error.get("message") and not slots_of(fields):
         return True
+    if fields.keys() == {"errors", "data"}:  # GraphQL's reply.
+        return is_empty(fields["data"])
     if not all(is_named(_ABOUT_AN_ERROR, str(k)) or _is_figure(v) for k, v in fields.items()):
         return False
     named = {str(key).lower(): value for key, value in fields.items()}
     codes = (named.get(key) for key in ("code", "status", "status_code", "statuscode"))
     return (
         bool(error and not is_empty(error))
-        or any(key.startswith("error") and not _is_figure(value) for key, value in named.items())
+        or any(key.startswith(_ERRORS) and not _is_figure(value) for key, value in named.items())
         or (named.keys() == {"type"} and named["type"] in ("expired", "canceled", "errored"))
-        or "error" in (named.get("object"), named.get("type"))
+        or "error" in (named.get("object"), named.get("type"), named.get("status"))
         or any(type(code) is int and 400 <= code < 600 for code in codes)
         or named.keys() == {"detail"}
     )

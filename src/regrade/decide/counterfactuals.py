@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from regrade.core.answer import Answer, NoulAnswer, ScoreAnswer
 from regrade.core.cause import CauseCode
-from regrade.core.question import CONFLICT_SUFFIX
+from regrade.core.question import part_check_id
 from regrade.core.result import Decision, Measurement, Part
 from regrade.core.verdict import Verdict
 from regrade.decide.decision import decide
@@ -169,7 +169,7 @@ def _changed_part(part: Part, changes: Sequence[AnswerChange], rules: Rules) -> 
     """A change applies to every part of split evidence, so it holds whichever part decides."""
     answers = dict(part.answers)
     for name, of, _, after in changes:
-        for key in (name, name + CONFLICT_SUFFIX):
+        for key in (name, part_check_id(name, "no_conflict")):
             if (answer := answers.get(key)) is None:
                 continue
             if of == "value":

@@ -10,7 +10,7 @@ from hashlib import sha256
 from msgspec.structs import replace
 
 from regrade.core.case import Facts
-from regrade.core.cause import UNREADABLE, VERDICTS, Cause, CauseCode
+from regrade.core.cause import UNREADABLE, VERDICTS, Absence, Cause, CauseCode
 from regrade.core.label import Label, LabelEvent, Review
 from regrade.core.question import Questions
 from regrade.core.result import Decision, Measurement, Result
@@ -69,8 +69,8 @@ def under_another_suite(event: LabelEvent, old: Suite, new: Suite) -> LabelEvent
     """The same label, without the releases that mean something else under the new suite.
 
     A check that was rewritten is another check, and a value that had no weight was no cause. Where
-    a row could not be graded or its paths were unknown, the release does not extend to what the
-    new suite would have looked for.
+    a row could not be graded, lacked evidence or had unknown paths, the release does not extend to
+    what the new suite would have looked for.
     """
     if old.sha256 == new.sha256:
         return event
@@ -84,6 +84,8 @@ def under_another_suite(event: LabelEvent, old: Suite, new: Suite) -> LabelEvent
         ended.add(CauseCode.UNKNOWN_PATHS)
     if not _demands(new) <= _demands(old):
         ended.update(key for key in event.covers if key.partition(" ")[0] in UNREADABLE)
+    if not {*new.required_fields} <= {*old.required_fields}:
+        ended.update(key for key in event.covers if key.partition(" ")[0] == Absence.NO_EVIDENCE)
     return replace(event, covers=tuple(key for key in event.covers if key not in ended))
 
 

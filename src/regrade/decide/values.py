@@ -1,9 +1,9 @@
 """From answers to values. A value lies between 0 and 1, and higher is better."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from regrade.core.answer import Answer, NoulAnswer, ScoreAnswer, score_and_confidence
-from regrade.core.question import CONFLICT_SUFFIX, requirement_of
+from regrade.core.question import PartCheck, part_check_of, requirement_of
 from regrade.core.result import Measurement, Part
 from regrade.suite.rules import Rules, Scale
 
@@ -22,9 +22,8 @@ class PartAnswer(NamedTuple):
 
     part: Part
     answer: Answer
-    check: Literal["no_conflict", "enough"] | None = None
-    """For an answer to one of the questions that a part is also asked about a requirement: whether
-    nothing in the part goes against it, or whether the part is enough to meet it."""
+    check: PartCheck | None = None
+    """Set for an answer to one of the questions that a part is also asked about a requirement."""
 
 
 def value_of(answer: Answer, scale: Scale) -> float:
@@ -88,10 +87,8 @@ def answers_by_question(measurement: Measurement) -> dict[str, list[PartAnswer]]
         for name, answer in part.answers.items():
             if name in found:
                 found[name].append(PartAnswer(part, answer))
-            elif name.endswith(CONFLICT_SUFFIX):
-                found[requirement_of(name)].append(PartAnswer(part, answer, "no_conflict"))
             else:
-                found[requirement_of(name)].append(PartAnswer(part, answer, "enough"))
+                found[requirement_of(name)].append(PartAnswer(part, answer, part_check_of(name)))
     return {name: answers for name, answers in found.items() if answers}
 
 
@@ -111,15 +108,26 @@ def deciding_answer(
         return min(own, key=value)
     if not any(each.check for each in found):
         return max(own, key=value)
-    # A lock file meets "every new function is documented" by having none. So a requirement must
-    # hold in every part, unless one part does all the work that it asks for.
-    enough = {each.part.name for each in found if each.check == "enough" and _is_yes(each.answer)}
-    met = max([min(own, key=value), *(each for each in own if each.part.name in enough)], key=value)
+    # A lock file meets "every new function is documented" by having none, and misses "every caller
+    # is updated" by updating none. So a requirement must hold in every part that it is about,
+    # unless one part does all the work that it asks for.
+    unrelated, enough = _parts_that_are(found, "unrelated"), _parts_that_are(found, "enough")
+    is_about_some_part = any(each.part.name not in unrelated for each in own)
+    excuses = unrelated if is_about_some_part else {}
+    by_part = [max(each, excuses.get(each.part.name, each), key=value) for each in own]
+    alone = [each for each in own if each.part.name in enough]
+    met = max([min(by_part, key=value), *alone], key=value)
     return min([met, *(each for each in found if each.check == "no_conflict")], key=value)
 
 
-def _is_yes(answer: Answer) -> bool:
-    return isinstance(answer, NoulAnswer) and answer.noul > 1 - answer.noul
+def _parts_that_are(found: list[PartAnswer], check: PartCheck) -> dict[str, PartAnswer]:
+    """By the part's name, each answer to this check that is more likely yes than no."""
+    return {
+        each.part.name: each
+        for each in found
+        if each.check == check and isinstance(each.answer, NoulAnswer)
+        if each.answer.noul > 1 - each.answer.noul
+    }
 
 
 def _worst_part_decides(name: str, measurement: Measurement, rules: Rules) -> bool:

@@ -25,7 +25,8 @@ from regrade.engine.reused_labels import ReusedLabels
 from regrade.engine.sending import Sender
 from regrade.engine.settings import Settings
 from regrade.judge.interface import Judge
-from regrade.plan.requests import Plan, is_for_the_judge, plan_requests, unasked_questions
+from regrade.plan.requests import Plan, plan_requests
+from regrade.plan.unasked import is_for_the_judge, unasked_questions
 from regrade.store.index import reply_key
 from regrade.store.reader import AuditLog
 from regrade.store.states import StateKeeper

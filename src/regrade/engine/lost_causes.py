@@ -1,6 +1,7 @@
 """Telling a case that was fixed from one that has only lost whatever blocked it."""
 
 from regrade.core.cause import Cause, CauseCode
+from regrade.core.question import Questions
 from regrade.core.result import Measurement, Result
 
 _NOT_ABOUT_THIS_WORK = (CauseCode.CONDITION_FALSE, CauseCode.NO_MATCHING_PATH)
@@ -19,23 +20,40 @@ def lost_cause(old: Result, new: Measurement, state_sha256: str | None) -> str |
         # A policy may also name a question that the case never had.
         if cause.question is not None and cause.question not in old.measurement.questions:
             continue
-        if what := _what_is_lost(cause, new, has_new_evidence=has_new_evidence):
+        name = cause.question and _new_name(
+            cause.question, old.measurement.questions, new.questions
+        )
+        if what := _what_is_lost(cause, name, new, has_new_evidence=has_new_evidence):
             return what
     return None
 
 
-def _what_is_lost(cause: Cause, new: Measurement, *, has_new_evidence: bool) -> str | None:
+def _new_name(name: str, old: Questions, new: Questions) -> str | None:
+    """Return the question's id in the edited case, or None if it is gone.
+
+    Its id may be a number that has passed to the next question. So new wording under that id is
+    only an edit if the case has as many questions as before.
+    """
+    wording = old[name].wire_sha256
+    if name in new and new[name].wire_sha256 == wording:
+        return name
+    return new.by_wire.get(wording) or (name if name in new and len(new) >= len(old) else None)
+
+
+def _what_is_lost(
+    cause: Cause, new_name: str | None, new: Measurement, *, has_new_evidence: bool
+) -> str | None:
     if cause.code is CauseCode.CHECK_FAILED and cause.subject not in new.facts.checks:
         return f'its failed check "{cause.subject}"'
     if cause.code is CauseCode.SENSITIVE_PATH and cause.subject not in new.facts.paths:
         return None if has_new_evidence else f'its sensitive path "{cause.subject}"'
     if cause.question is None:
         return None
-    gap = new.gaps.get(cause.question)
+    gap = new.gaps.get(new_name) if new_name else None
     had_an_answer = cause.value is not None and cause.code is not CauseCode.IMPUTED
     why_not_asked = gap.code if gap and had_an_answer else None
     is_lost = (
-        cause.question not in new.questions
+        new_name is None
         or why_not_asked is CauseCode.OPTIONAL_FIELD_EMPTY
         or (why_not_asked in _NOT_ABOUT_THIS_WORK and not has_new_evidence)
     )

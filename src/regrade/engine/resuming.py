@@ -6,6 +6,7 @@ and it may not lose what blocked it.
 
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator
+from functools import cached_property
 
 from regrade.core.canonical import digest
 from regrade.core.case import Case
@@ -13,7 +14,7 @@ from regrade.core.cause import BAD_INPUT, Cause, CauseCode
 from regrade.core.result import Measurement, Result
 from regrade.core.verdict import Verdict
 from regrade.engine.lost_causes import lost_cause
-from regrade.store.input_history import InputHistory, InputRow
+from regrade.store.input_history import InputHistory, InputRow, blocked_since_passing
 from regrade.store.writer import LogWriter
 
 _NOT_A_CASE = BAD_INPUT - {CauseCode.INVALID_CASE, CauseCode.REPEATED_ID}
@@ -29,6 +30,7 @@ class Resume:
         self._draws_the_same_cases = deciding_seed is not None and deciding_seed == last_seed
         self._log, self._resumed_at = log, log.chain.size
         self._expected_cases = log.totals.expected_cases
+        self._has_replaced_results = log.totals.starts > 1
         was_finished = log.totals.seal and log.totals.seal.finished
         self._had_passed = was_finished and log.index.all_passed()
         repeats = map(log.result, log.index.results_with_error(CauseCode.REPEATED_ID))
@@ -46,9 +48,10 @@ class Resume:
         """Call it before a case is graded again. Returns the reason to stop instead, if any."""
         blocked = [r for r in self._log.results_of(case.id) if r.settled is not Verdict.PASS]
         new = Measurement(case.questions, case.facts, [], unasked, case.problem)
-        for old in blocked:
+        for old in (*blocked, *self._hidden_by(blocked)):
             if lost := lost_cause(old, new, case.state_sha256):
                 return self._with_advice(_has_lost(case.id, lost))
+        for old in blocked:
             if self._would_bias_the_sample(old) and _is_edited(old, case):
                 return _biased(old)
         if any(old.measurement.problem or old.settled is not Verdict.UNGRADED for old in blocked):
@@ -76,6 +79,17 @@ class Resume:
         if fixed := [repeats[0] for repeats in results if repeats and not _not_passed(repeats)]:
             log.add_note(f"Edited since the last start, and now passing: {_described(fixed)}.")
         return None
+
+    def _hidden_by(self, blocked: list[Result]) -> list[Result]:
+        """The case's earlier failures, if its latest results stopped short of examining them."""
+        if not self._has_replaced_results or all(map(_was_examined_whole, blocked)):
+            return []
+        earlier = map(self._log.result, self._blocked_offsets.get(blocked[0].case, ()))
+        return [result for result in earlier if result.settled is not Verdict.PASS]
+
+    @cached_property
+    def _blocked_offsets(self) -> dict[str, list[int]]:
+        return blocked_since_passing(self._log)
 
     def _would_bias_the_sample(self, blocked: Result) -> bool:
         """A sample shows only its own failures. It shows every row that cannot be read."""
@@ -132,6 +146,10 @@ class Resume:
             original = self._originals.get(result.content_sha256)
             return original is not None and original not in history.edited
         return code in _NOT_A_CASE
+
+
+def _was_examined_whole(result: Result) -> bool:
+    return bool(result.measurement.parts) and not result.measurement.gaps
 
 
 def _not_passed(results: Iterable[Result]) -> list[Result]:

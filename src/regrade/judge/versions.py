@@ -99,7 +99,7 @@ def _is_same_number(asked: str, served: str) -> bool:
 
 
 def _parse(model: str) -> _ModelName:
-    whole = _PACKAGING.sub("", model.casefold())
+    whole = _PACKAGING.sub("", model.casefold().strip("~/"))  # As in `~owner/alias`, or a folder.
     name = _OWNERS.sub("", whole, count=1)
     owners = re.findall(r"[^/\\.:]+", whole.removesuffix(name))
     words, number, stamps = [], "", []

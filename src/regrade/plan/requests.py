@@ -12,16 +12,13 @@ from regrade.core.case import Case
 from regrade.core.cause import Cause, CauseCode
 from regrade.core.diff import files_in
 from regrade.core.diff_files import select
-from regrade.core.evidence import is_empty, is_empty_field
-from regrade.core.globs import matches
 from regrade.core.question import Question, Questions, requirement_of
 from regrade.core.reasons import MAX_REQUESTS_PER_CASE
 from regrade.core.request import Request
-from regrade.plan.outputs import MAY_BE_AN_INPUT, ROLES_OF_WORK, empty_outputs
+from regrade.plan.outputs import MAY_BE_AN_INPUT, ROLES_OF_WORK
 from regrade.plan.pieces import Piece, cut
 from regrade.plan.tokens import JEV_SIZE, RequestSize, excess, request_tokens
-from regrade.suite.conditions import condition
-from regrade.suite.expressions import ExpressionError
+from regrade.plan.unasked import is_for_the_judge, unasked_questions
 from regrade.suite.schema import Suite
 
 _FILL = 0.8
@@ -51,11 +48,6 @@ class Plan(Struct, frozen=True, gc=False):
 
 def plan_case(case: Case, suite: Suite, size: RequestSize = JEV_SIZE) -> Plan:
     return plan_requests(case, unasked_questions(case, suite), size)
-
-
-def is_for_the_judge(case: Case) -> bool:
-    """False if the case has its verdict without a request."""
-    return case.problem is None and all(case.facts.checks.values())
 
 
 def plan_requests(case: Case, gaps: dict[str, Cause], size: RequestSize) -> Plan:
@@ -274,53 +266,3 @@ def _at_paths(state: Any, globs: tuple[str, ...]) -> Any:
     if isinstance(state, str) and (selected := select(state, globs)):
         return files_in(state)[0] + selected
     return state
-
-
-def unasked_questions(case: Case, suite: Suite) -> dict[str, Cause]:
-    """The questions that do not apply to the case, or whose evidence it lacks, and why."""
-    if not is_for_the_judge(case):
-        return {}
-    state, questions = case.state, case.questions
-    if is_empty(state) or (type(state) is not dict and is_empty_field("", state)):
-        return dict.fromkeys(questions, Cause(CauseCode.EMPTY_STATE))
-    fields = state if type(state) is dict else {}
-    required = suite.required_fields if suite.state else empty_outputs(fields)
-    if not (suite.state or required or questions.selective):
-        return {}
-    filled = {name for name, value in fields.items() if not is_empty_field(name, value)}
-    if suite.state and not filled:
-        return dict.fromkeys(questions, Cause(CauseCode.EMPTY_STATE))
-    if not questions.selective and filled.issuperset(required):
-        return {}
-    gaps = {}
-    for name, question in questions.items():
-        evidence = question.evidence or required
-        if question.when or question.paths or not filled.issuperset(evidence):
-            absent = [field for field in evidence if field not in filled]
-            if gap := _gap(question, case, suite, absent):
-                gaps[name] = gap
-    return gaps
-
-
-def _gap(question: Question, case: Case, suite: Suite, absent: list[str]) -> Cause | None:
-    """Return why a question is not sent, if it is not. `absent` is the evidence that it lacks."""
-    # A reply that was lost is there but empty. Only a field that is not there can be excused.
-    left_out = [name for name in absent if name in suite.state and name not in case.state]
-    optional = [name for name in left_out if suite.state[name].optional]
-    needed = [name for name in absent if name not in optional]
-    try:
-        when = question.when and condition(question.when, tuple(suite.fields.optional))
-        if when and not when.applies(case.row):
-            return Cause(CauseCode.CONDITION_FALSE)
-    except ExpressionError as error:
-        if not absent:  # Otherwise the absent evidence is the better explanation.
-            return Cause(CauseCode.BAD_CONDITION, detail=str(error))
-    if needed:
-        return Cause(CauseCode.EMPTY_FIELD, detail=", ".join(needed))
-    if optional:
-        return Cause(CauseCode.OPTIONAL_FIELD_EMPTY, detail=" or ".join(optional))
-    if question.paths and not (case.facts.paths and case.facts.paths_known):
-        return Cause(CauseCode.NO_DIFF)
-    if question.paths and not any(matches(path, question.paths) for path in case.facts.paths):
-        return Cause(CauseCode.NO_MATCHING_PATH)
-    return None

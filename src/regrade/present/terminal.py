@@ -39,7 +39,12 @@ _COLOURS = {"pass": "green", "fail": "red", "ungraded": "magenta"}
 # However large a run is, its summary should fit on one screen.
 _MAX_CASES, _MAX_REASONS, _MAX_ERRORS, _MAX_NOTES, _MAX_CHANGES = 5, 10, 3, 5, 10
 _MAX_LINE_CHARS = 400
-_CHECK_WORDS = {None: "", "no_conflict": "nothing goes against it: ", "enough": "enough alone: "}
+_CHECK_WORDS = {
+    None: "",
+    "no_conflict": "nothing goes against it: ",
+    "enough": "enough alone: ",
+    "unrelated": "unrelated: ",
+}
 _ANSWER_WORDS = {
     "noul": "probability",
     "score": "score",

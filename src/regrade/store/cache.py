@@ -16,7 +16,7 @@ from typing import BinaryIO
 INDEX_NAME = "index.sqlite"
 COLUMNS_NAME = "columns.bin"
 
-_VERSION = 4
+_VERSION = 5
 """Raise this whenever what a cache holds, or how it is worked out, changes."""
 _CHECKSUM_BYTES = 32
 

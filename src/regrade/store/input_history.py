@@ -8,6 +8,7 @@ from typing import NamedTuple
 from regrade.core.case import file_of
 from regrade.core.cause import UNREADABLE
 from regrade.core.result import Result
+from regrade.core.verdict import Verdict
 from regrade.store.chain import read_records
 from regrade.store.records import RemovedRecord, ResultRecord, Seal, Start
 from regrade.store.writer import LogWriter
@@ -120,3 +121,21 @@ class InputHistory:
         self._earlier = {entry.position: entry for entry in self._current.values()}
         self.earlier_size = seal.input.cases if seal.input else len(self._earlier)
         self.earlier_files, self.unfinished_size = len(start.files), 0
+
+
+def blocked_since_passing(log: LogWriter) -> dict[str, list[int]]:
+    """For each case, the offsets of its results that did not pass, since the last that did.
+
+    It reads the whole log, since the index has only each case's latest results.
+    """
+    offsets: dict[tuple[str, int], list[int]] = defaultdict(list)
+    log.chain.flush()
+    for offset, record, _ in read_records(log.path):
+        if isinstance(record, ResultRecord) and record.verdict is Verdict.PASS:
+            offsets.pop((record.case, record.repeat), None)
+        elif isinstance(record, ResultRecord):
+            offsets[record.case, record.repeat].append(offset)
+    by_case: dict[str, list[int]] = defaultdict(list)
+    for (case, _), own in offsets.items():
+        by_case[case] += own
+    return by_case

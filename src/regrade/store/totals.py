@@ -24,6 +24,8 @@ class Totals(Struct):
     """The format of the latest records."""
     start: Start | None = None
     """The latest time that grading began."""
+    starts: int = 0
+    """How many times it began."""
     seal: Seal | None = None
     """The latest seal since then."""
     notes: tuple[str, ...] = ()
@@ -85,6 +87,7 @@ class Totals(Struct):
                 self.notes = (*self.notes, record.text)
             case Start():
                 self._bill_in_flight()
+                self.starts += 1
                 self.start, self.seal, self.notes = record, None, ()
                 unpriced, self.unpriced_tokens = self.unpriced_tokens, 0
                 self.input_tokens -= unpriced

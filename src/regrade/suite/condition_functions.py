@@ -7,6 +7,7 @@ from typing import Any
 from jmespath.functions import signature
 
 from regrade.core.canonical import to_bytes
+from regrade.core.emptiness import has_text_parts
 from regrade.core.globs import is_in_another_syntax, matches
 from regrade.core.json_text import json_inside
 from regrade.core.lost_values import MAYBE_LOST_WORDS
@@ -95,7 +96,8 @@ def text_or_list(function: str, step: Step, *, is_a_reply: bool) -> Step:
 
     def find(current: Any, reading: Reading) -> Any:
         value = step(current, reading)
-        if (is_a_reply or type(value) is dict) and is_a_message_or_its_parts(value):
+        may_be_a_reply = is_a_reply or type(value) is dict or has_text_parts(value)
+        if may_be_a_reply and is_a_message_or_its_parts(value):
             raise UnknownValueError(Doubt.WRONG_SHAPE)  # Its length is not that of its text.
         other = _reply_in_another_form(value) if is_a_reply else _cell_in_another_form(value)
         if type(other) is dict and function != "length":

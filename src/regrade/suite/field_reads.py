@@ -1,6 +1,6 @@
 """Which fields an expression reads, and in which objects of a case it looks for them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -57,6 +57,17 @@ class FieldReads:
 
 
 field_reads = lru_cache(maxsize=1024)(FieldReads)
+
+
+def places_read(values: Iterable[str], conditions: Iterable[str]) -> tuple[set[str], set[str]]:
+    """Return the keys that these expressions read at the top of a row, and those in its `state`.
+
+    A key of the same name elsewhere, as in `steps[?error]`, is another field.
+    """
+    found = [field_reads(text, False) for text in values]
+    found += [field_reads(text, True) for text in conditions]
+    routes = [r for each in found for read in each.reads if read.on_row for r in read.routes]
+    return {route[0] for route in routes}, {r[1] for r in routes if r[0] == "state" and r[1:]}
 
 
 class _Context(NamedTuple):

@@ -174,6 +174,7 @@ def search(function: str, text: str, sought: str) -> bool | Doubt:
     if parts is not text and any(search(function, inner, sought) for inner in _texts_in(parts)):
         return Doubt.NEARLY_EQUAL
     # One word with a capital is a marker, so 'FAILED' does not find "0 failed".
+    is_capitalised = sought[:1].isupper()
     keeps_case = sought != sought.lower() and " " not in sought
     text, sought = _folded(text, keeps_case=keeps_case), _folded(sought, keeps_case=keeps_case)
     words = sought.split()
@@ -181,6 +182,9 @@ def search(function: str, text: str, sought: str) -> bool | Doubt:
         return False
     if len(words) > 1:
         text, sought = re.sub(r"\s+", " ", text), re.sub(r"\s+", " ", sought)
+        if function == "contains" and is_capitalised and sought[0].isalnum():
+            # 'As an AI' must not find "has an airport".
+            return bool(re.search(rf"(?<![a-z]){re.escape(sought)}", text)) and Doubt.NEARLY_EQUAL
     return (finds(text, sought) or finds(text.strip(), sought)) and Doubt.NEARLY_EQUAL
 
 

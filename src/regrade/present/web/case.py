@@ -188,4 +188,6 @@ def _in_words(given: PartAnswer, value: float | None) -> str:
         words += " that nothing goes against it"
     elif check == "enough":
         words += " that all its work is done"
+    elif check == "unrelated":
+        words += " that nothing has to do with it"
     return f"{words} in {part.name}" if part.name else words
