@@ -34,7 +34,7 @@ CaseSource = str | os.PathLike[str] | Iterable[Any] | AsyncIterable[Any] | None
 """A path or pattern, several of them, dicts, or a data frame. None for the suite's own `cases`."""
 
 _BATCH = 64
-_BATCH_BYTES = 2**18
+_BATCH_BYTES = 2**20
 
 
 class Inputs:

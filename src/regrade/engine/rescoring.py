@@ -144,8 +144,10 @@ class _Rescorer:
     def __call__(self, base: Run, results: Iterable[Result]) -> ResultCopies:
         redecide = redecider(base.suite, self._suite, any_model=self._advisory)
         block, questions = ResultCopies(), self._suite.questions
-        for old in without_cut_results(log_of(base), results):
-            block.add(redecide(old), old.verdict, questions)
+        # One step for all results in a row is faster, as its code stays in the CPU's caches.
+        olds = list(without_cut_results(log_of(base), results))
+        for old, new in zip(olds, list(map(redecide, olds)), strict=True):
+            block.add(new, old.verdict, questions)
         return block
 
     @cached_property

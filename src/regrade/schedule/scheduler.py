@@ -15,7 +15,7 @@ from regrade.schedule.limits import Limits
 from regrade.schedule.queue import SendQueue
 from regrade.schedule.retries import MOST_PENALTY, Retries
 
-BATCH = 32
+BATCH = 64
 """The most cases that start before the event loop gets to run them."""
 MOST_BACKING_OFF = 512
 OUTAGE_INTAKE_S = 1.0

@@ -16,6 +16,7 @@ from pydantic import (
 )
 from pydantic.fields import FieldInfo
 
+from regrade.core.changed_files import PICTURES_AND_FONTS
 from regrade.core.errors import suggestion
 from regrade.core.globs import is_in_another_syntax, matches
 from regrade.suite.expressions import expression
@@ -40,7 +41,8 @@ ABOUT_TO_GRADE = object()
 
 
 def _can_match(globs: list[str], info: ValidationInfo) -> list[str]:
-    for glob in globs:
+    # The default list is sound, and checking it would load pathspec in every command.
+    for glob in () if tuple(globs) == PICTURES_AND_FONTS else globs:
         if info.context is ABOUT_TO_GRADE and is_in_another_syntax(glob):
             raise ValueError(
                 f'"{glob}" is not written as in .gitignore, which has no lists, braces or regular '
