@@ -65,3 +65,9 @@ class Offline:
     async def run(self, tables, rows, out, **options):
         with without_sockets(self.fake):
             return await regrade.run_async(tables, rows, out=out, api_key=KEY, **UNPACED | options)
+
+
+def diff(path, hunks=1):
+    lines = "+value = compute(value)\n" * 20
+    own = (f"@@ -{n},0 +{n},21 @@\n+# {path} step {n}.\n{lines}" for n in range(hunks))
+    return f"--- a/{path}\n+++ b/{path}\n" + "".join(own)

@@ -121,6 +121,7 @@ def test_a_sensitive_path_is_found_in_a_diff_of_two_copies(grade, tmp_path, path
         {"checks": {"tools_worked": "!steps[?error]"}},
         {"state": PICKED | {"steps": "steps[*].{tool: tool, error: error}"}},
         {"fields": {"tags": "{failure: steps[0].error}"}},
+        {"fields": {"tags": "{failure: error}"}},
     ],
 )
 def test_an_error_that_is_read_elsewhere_is_another_field(grade, tables):

@@ -50,3 +50,11 @@ def test_an_exemption_must_be_certain():
     exempt = ["Logo.PNG", "a\\b.woff2", "assets/x.bin"]
     others = ["x.png/run.exe", "a.png.exe", "assets/../run.exe", "assets"]
     assert [path for path in exempt + others if is_exempt(path, globs)] == exempt
+
+
+@pytest.mark.parametrize("is_exact", [False, True])
+def test_square_brackets_also_name_a_folder_that_has_them(is_exact):
+    globs = ("app/auth/[...nextauth]/", "key[12].pem")
+    for path in ("app/auth/[...nextauth]/route.ts", "key1.pem"):
+        assert may_match(path, globs, is_exact=is_exact)
+    assert not may_match("app/auth/[id]/route.ts", globs, is_exact=is_exact)

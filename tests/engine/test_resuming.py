@@ -240,3 +240,10 @@ def test_a_start_that_examined_nothing_does_not_erase_what_blocked_a_case(
     first = row | {"context": "Unrelated."}
     found = statuses(grade, [first], [first | between], [row | last], tables=GUARDED)
     assert (0 in found[:2], found[2]) == (False, status)
+
+
+@pytest.mark.parametrize(("checks", "status"), [({}, 4), ({"checks": {"unit": True}}, 0)])
+def test_equal_evidence_does_not_hide_a_lost_check_among_generated_ids(grade, checks, status):
+    before = [{"state": "ok", "n": n, "checks": {"unit": n == 1}} for n in (1, 2)]
+    after = [{"state": "ok", "n": n, "run": 2} | checks for n in (1, 2)]
+    assert statuses(grade, before, after) == [1, status]

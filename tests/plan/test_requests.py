@@ -1,19 +1,13 @@
 """Projection and splitting, from a case to what the judge receives."""
 
 import pytest
-from samples import exported
+from samples import diff, exported
 
 import regrade
 
 
 def noul(text="It holds.", **keys):
     return {"type": "noul", "instructions": text} | keys
-
-
-def diff(path, hunks=1):
-    lines = "+value = compute(value)\n" * 20
-    own = (f"@@ -{n},0 +{n},21 @@\n+# {path} step {n}.\n{lines}" for n in range(hunks))
-    return f"--- a/{path}\n+++ b/{path}\n" + "".join(own)
 
 
 def sent(judge):

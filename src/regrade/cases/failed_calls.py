@@ -11,6 +11,8 @@ from regrade.core.cause import Cause, CauseCode
 from regrade.core.emptiness import is_empty
 from regrade.core.lost_values import says_none
 from regrade.suite.expressions import expression
+from regrade.suite.field_reads import places_read
+from regrade.suite.schema import Suite
 from regrade.suite.truth import truth_of
 
 _NO_ERROR = frozenset({"ok", "success", "no error", "no errors", "200", "[]", "{}"})
@@ -20,11 +22,15 @@ _ADVICE = 'its "{}" is filled in. If that is no failure, write error = "`null`" 
 class FailedCalls:
     """Reads `[fields] error`, or else each field named as an error that the suite does not read."""
 
-    def __init__(self, error: str | None, at_top: set[str], in_state: set[str] | None) -> None:
-        """Takes the keys that the suite reads. `in_state` is None if it sends the whole `state`."""
-        self._error = expression(error) if error else None
+    def __init__(self, suite: Suite, conditions: list[str]) -> None:
+        fields = suite.fields
+        self._error = expression(fields.error) if fields.error else None
+        # A tag or a group only sorts the cases, so it does not say what an error means.
+        values = [fields.label, fields.labels, *(field.source for field in suite.state.values())]
+        at_top, in_state = places_read(values, conditions)
         self._at_top = frozenset(at_top)
-        self._in_state = None if in_state is None else frozenset(in_state)
+        self._in_state = frozenset(in_state) if suite.state else None
+        """None if the whole `state` is sent."""
 
     def problem_of(self, row: dict[str, Any]) -> Cause | None:
         """Return the cause, without the error's own text, which may quote a key."""

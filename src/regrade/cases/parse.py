@@ -22,7 +22,7 @@ from regrade.core.diff_files import are_exact
 from regrade.core.errors import suggestion
 from regrade.core.evidence import is_empty
 from regrade.core.globs import may_match
-from regrade.core.json_text import parse_json
+from regrade.core.json_text import exact_json_inside, json_inside, parse_json
 from regrade.core.media import without_media
 from regrade.core.question import Questions
 from regrade.core.trials import trial_id
@@ -78,7 +78,7 @@ class CaseParser:
         used = [self._id, *self._notes, *map(expression, [*sources, *conditions])]
         read = {name for each in used for name in each.names}
         at_top, in_state = places_read([*places, *sources], conditions)
-        self._failed_calls = FailedCalls(fields.error, at_top, in_state if suite.state else None)
+        self._failed_calls = FailedCalls(suite, conditions)
         self._unread_in_state = {*_OBJECT_KEYS, "paths"} - in_state
         self._read_at_top = at_top.union(OWN_KEYS)
         self._note_fields = fields_read_as_notes(fields)
@@ -184,7 +184,7 @@ class CaseParser:
             is_lost = any(may_match(path, self._sensitive) for path in paths or ())
         elif key.lower().startswith(f"{meant}."):
             raise _UngradableError(f'"{key}" is not read. Give "{meant}" as one JSON object')
-        elif isinstance(value, bool) or (isinstance(value, str) and not value.startswith("{")):
+        elif isinstance(value := json_inside(value), bool | str):
             is_lost = False  # A plain `question` or `check` is a common name for evidence.
         else:
             items = value if isinstance(value, list) else _notes(value, key).values()
@@ -361,11 +361,8 @@ def as_object(value: Any, key: str) -> dict[str, Any]:
         return value
     if value is None or is_empty(value):
         return {}
-    try:
-        if isinstance(value, str) and isinstance(parsed := parse_json(value.encode()), dict):
-            return parsed
-    except ValueError:
-        pass
+    if isinstance(parsed := exact_json_inside(value), dict):
+        return parsed
     raise _UngradableError(f'{key} should be an object with no repeated key: {{"name": ...}}')
 
 

@@ -119,7 +119,10 @@ def _key_of_the_diff(keys: tuple[str, ...]) -> str | None:
 
 def _may_hold_a_diff(state: Any) -> bool:
     """Return false quickly for the usual state. Every string of every case comes through here."""
+    state = json_inside(state)  # A table's cell holds a state, or one field of it, as JSON text.
     values = [state]
+    if type(state) is dict:
+        values += [inner for text in state.values() if (inner := json_inside(text)) is not text]
     for value in values:
         if isinstance(value, str):
             if _has_diff_marks(value):

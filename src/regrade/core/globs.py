@@ -8,6 +8,7 @@ import re
 import unicodedata
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ _BEFORE_A_HIDDEN_FOLDER = re.compile(r"[/\\](?=\.\w[^/\\]*[/\\])")
 _AROUND_A_NAME = re.compile(r"[:#?`<>*]|(?<=\w)@|\((?=\d)|\]\(")
 """What joins a name to a line, a test or a revision, as in `k.pem:12`, or marks it up."""
 _NOTE_AFTER_A_NAME = re.compile(r"\s\s|\t| \(")  # A date, or "(working copy)".
+_BRACKET = re.compile(r"(?<!\\)[\[\]]")
 _WILDCARD = re.compile(r"[*?\[]")
 _OTHER_SYNTAX = re.compile(r"(?<!\\)[,;|]|^\^|(?<!\\)\$$|\\[\w.]|^\s|/\.?/|/\.$")
 _BETWEEN_PATHS = re.compile("[\\s,;|\0\ufeff]|\xef\xbb\xbf|\x1b\\[[\\d;]*m")
@@ -142,4 +144,6 @@ def _folded(text: str) -> str:
 def _compiled(globs: tuple[str, ...]) -> "GitIgnoreSpec":
     from pathspec import GitIgnoreSpec  # Most suites have no paths.
 
-    return GitIgnoreSpec.from_lines(globs)
+    # In .gitignore `[id]` is one of two letters, but Next.js and others name folders that way.
+    spellings = (each for glob in globs for each in (glob, _BRACKET.sub(r"\\\g<0>", glob)))
+    return GitIgnoreSpec.from_lines(each for each, _ in groupby(spellings))

@@ -44,6 +44,17 @@ def json_inside(value: Any) -> Any:
     return value
 
 
+def exact_json_inside(value: Any) -> Any:
+    """As `json_inside`, but only if nothing of the text is lost, such as a comment in code."""
+    inner = json_inside(value)
+    if inner is value or repr(inner) == value.strip():
+        return inner
+    try:
+        return inner if parse_json(value.encode()) == inner else value
+    except ValueError:
+        return value
+
+
 @lru_cache(maxsize=8)  # Several expressions often read the same cell.
 def _parsed(text: str) -> Any:
     try:

@@ -5,7 +5,8 @@ They differ in how often somebody means them, so each reader takes only some of 
 
 import re
 
-LOST_WORDS = frozenset({"null", "NULL", "nan", "NaN", "#N/A", "<NA>"})
+_SHEET_ERRORS = ("#N/A", "#NAME?", "#REF!", "#VALUE!", "#ERROR!", "#DIV/0!", "#NUM!")
+LOST_WORDS = frozenset({"null", "NULL", "\\N", "nan", "NaN", "<NA>", *_SHEET_ERRORS})
 """What databases, data frames and spreadsheets write. A table's cell with one of these is null."""
 
 _PRINTED_WORDS = frozenset({"None", "undefined", "NaT"})

@@ -134,8 +134,10 @@ class Resume:
             if there := [result for result in lost + displaced if result.source.startswith(file)]:
                 return f"{how}, and has lost {_described(there)}."
         # A generated id changes with any field of the row.
-        for old, new in history.renamed(lost):
-            if what := lost_cause(old, new.measurement, new.state_sha256):
+        for old, successors in history.renamed(lost):
+            # It may have become any of them, so one that still has the cause is enough.
+            losses = (lost_cause(old, new.measurement, new.state_sha256) for new in successors)
+            if (what := next(losses)) and all(losses):
                 return _has_lost(old.case, what)
         return None
 

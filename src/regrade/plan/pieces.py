@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from regrade.core.canonical import to_bytes
 from regrade.core.diff import HUNK_RANGES, FileDiff, files_in
+from regrade.core.json_text import exact_json_inside
 
 _ROLE = r"(?:user|human|assistant|ai|agent|system|developer|customer|tool|function)"
 TURN = re.compile(rf"^(?=\[{_ROLE}\b[^\]\n]{{0,80}}\]|{_ROLE}:)", re.IGNORECASE | re.MULTILINE)
@@ -45,18 +46,19 @@ def cut(value: Any, count: int, fits: Fits = lambda _: False) -> list[Piece]:
 
     Only the coarsest boundary is used, so a piece may still be too long: cut it again. There are
     no pieces when there is no boundary. An object's other fields are repeated in each piece.
+    A text that spells an object or a list, as a table's cell does, is cut as that.
 
     Text, lines and turns are cut into overlapping runs of similar size. Files and hunks can be read
     in any order, so the first piece takes the smallest of them, as many as `fits` allows. Small
     turns, and files of one type, that this separates are also given together in more pieces.
     """
-    if isinstance(value, dict):
+    if isinstance(value := exact_json_inside(value), dict):
         return _cut_object(value, count, fits, _LEAST_SHARE_TO_CUT)
     return _cut_inner(value, count, fits)
 
 
 def _cut_inner(value: Any, count: int, fits: Fits) -> list[Piece]:
-    if isinstance(value, str):
+    if isinstance(value := exact_json_inside(value), str):
         return _cut_text(value, count, fits)
     if isinstance(value, list):
         return _cut_list(value, count, fits)

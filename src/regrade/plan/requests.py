@@ -12,6 +12,7 @@ from regrade.core.case import Case
 from regrade.core.cause import Cause, CauseCode
 from regrade.core.diff import files_in
 from regrade.core.diff_files import select
+from regrade.core.json_text import exact_json_inside
 from regrade.core.question import Question, Questions, requirement_of
 from regrade.core.reasons import MAX_REQUESTS_PER_CASE
 from regrade.core.request import Request
@@ -104,13 +105,13 @@ def narrow(planned: PlannedRequest) -> list[PlannedRequest]:
 
 
 def _narrow(planned: PlannedRequest) -> list[PlannedRequest]:
-    name, state, request = planned.name, planned.state, planned.request
+    name, state, request = planned.name, exact_json_inside(planned.state), planned.request
     questions = request.questions
 
     by_evidence = _grouped(questions, lambda question: frozenset(question.evidence))
     requests = [
         _on_state(name, {k: v for k, v in state.items() if k in fields}, group, planned.size)
-        if fields
+        if fields and isinstance(state, dict)
         else _asking(planned, group)
         for fields, group in by_evidence.items()
     ]
@@ -180,6 +181,7 @@ def _cuts_more_than_work(whole: Any, part: Any, evidence: Sequence[str] = ()) ->
 
 def _cuts_inside(work: Any, part: Any) -> bool:
     """A record may hold both the task and the work, as {"request": ..., "response": ...} does."""
+    work = exact_json_inside(work)
     has_a_task = isinstance(work, dict) and any(role_of(key) is Role.INPUT for key in work)
     return has_a_task and _cuts_more_than_work(work, part)
 

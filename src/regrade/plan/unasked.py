@@ -30,8 +30,9 @@ def unasked_questions(case: Case, suite: Suite) -> dict[str, Cause]:
     if not is_for_the_judge(case):
         return {}
     state, questions = case.state, case.questions
-    if is_empty(state) or (type(state) is not dict and _holds_no_work(state)):
+    if is_empty(state) or (type(state) is not dict and is_empty_field("", state)):
         return dict.fromkeys(questions, Cause(CauseCode.EMPTY_STATE))
+    state = json_inside(state)  # A table's cell holds an object as JSON text.
     fields = state if type(state) is dict else {}
     required = suite.required_fields if suite.state else empty_outputs(fields)
     if not (suite.state or required or questions.selective):
@@ -50,12 +51,6 @@ def unasked_questions(case: Case, suite: Suite) -> dict[str, Cause]:
             if gap := _gap(question, case, suite, absent):
                 gaps[name] = gap
     return gaps
-
-
-def _holds_no_work(state: Any) -> bool:
-    """For a state that is a list or a text. A table's cell holds an object as JSON text."""
-    fields = json_inside(state)
-    return is_empty_field("", state) or (type(fields) is dict and bool(empty_outputs(fields)))
 
 
 def _advice_on(empty_fields: list[str], state: Any) -> str:

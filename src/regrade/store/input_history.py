@@ -94,19 +94,16 @@ class InputHistory:
         }
         return map(self._log.result, offsets.values())
 
-    def renamed(self, absent: list[Result]) -> Iterator[tuple[Result, Result]]:
-        """Each of these results, with that of a new id which has its evidence, if there is one.
-
-        Several new ids with the same evidence do not show which of them it was.
-        """
+    def renamed(self, absent: list[Result]) -> Iterator[tuple[Result, Iterator[Result]]]:
+        """Each of these results whose evidence is now under new ids, with the results of those."""
         earlier = {entry.case for entry in self._earlier.values()}
         new_ids = defaultdict(list)
         for entry in self._current.values():
             if entry.state_sha256 and entry.case not in earlier:
                 new_ids[entry.state_sha256].append(entry.case)
         for old in absent:
-            if old.state_sha256 and len(found := new_ids[old.state_sha256]) == 1:
-                yield old, self._log.results_of(found[0])[0]
+            if old.state_sha256 and (found := new_ids[old.state_sha256]):
+                yield old, (self._log.results_of(case)[0] for case in found)
 
     def _add(self, result: ResultRecord, *, is_earlier: bool) -> None:
         is_unreadable = result.problem or (result.causes and result.causes[0].code in UNREADABLE)

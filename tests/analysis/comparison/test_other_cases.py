@@ -223,3 +223,23 @@ def test_markdown_keeps_settings_as_code_and_commas_out_of_it(night):
     assert "so set `[fields] id` to a field" in "\n".join(page.markdown())
     ranking = regrade.compare(night("c", variants({"old": bool, "new": bool})), by="system")
     assert next(variants_page(ranking).markdown()).startswith("### Against `system=old`, not")
+
+
+@pytest.mark.parametrize(("context", "conclusion"), [(None, "cannot_tell"), ("Related.", "better")])
+def test_outputs_are_not_better_for_losing_their_optional_evidence(
+    judge, grade, context, conclusion
+):
+    tables = suite(
+        state={"reply": "reply", "context": {"from": "context", "optional": True}},
+        policy={"missing": {"grounded": "renormalise"}},
+    )
+    tables["questions"]["grounded"] = {
+        "type": "noul",
+        "instructions": "The context supports the reply.",
+        "evidence": ["reply", "context"],
+    }
+    judge.answer = lambda asked: 0.1 if asked.state.get("context") == "Unrelated." else 0.99
+    rows = [{"id": n, "reply": f"Reply {n}.", "context": "Unrelated."} for n in range(40)]
+    before = grade(rows, tables, out="before")
+    after = grade([row | {"context": context} for row in rows], tables, out="after")
+    assert regrade.compare(before, after).conclusion == conclusion

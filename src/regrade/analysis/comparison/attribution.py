@@ -62,8 +62,21 @@ def edited_graders(pairs: Pairs) -> Mask:
     lost_check = pairs.graded & (shared_keys(old, new) < old.sizes)
     # With the same evidence, only a change in what a `when` reads can make a question not apply.
     is_skipped = pairs.graded & pairs.same_state & (pairs.new.gaps.sizes > pairs.old.gaps.sizes)
+    is_skipped |= pairs.graded & _lost_optional_evidence(pairs)
     is_skipped &= pairs.new.verdict == PASS
     return lost_check | is_skipped | _own_questions_differ(pairs, pairs.graded)
+
+
+def _lost_optional_evidence(pairs: Pairs) -> Mask:
+    """True where a question is no longer asked, and only the loss of a field can be why."""
+    suite, lost = pairs.new.suite, np.zeros(len(pairs), dtype=bool)
+    rules = suite.rules(suite.questions)
+    for name in pairs.new.gaps.keys:
+        question = suite.questions.get(name)
+        decides = name in rules.gates or name in rules.vetoes or name in rules.weights
+        if question and decides and not (question.when or question.paths):
+            lost |= pairs.new.gaps.has(name) & pairs.old.values.has(name)
+    return lost
 
 
 def _own_questions_differ(pairs: Pairs, rows: Mask) -> Mask:

@@ -140,9 +140,10 @@ def _how_to_know(tasks: Tasks) -> Iterator[str]:
 
 def about_own_graders(base: Side, other_grader: Mask) -> str:
     return (
-        "The own questions differ, a question no longer applies, or a check is gone, in"
+        "The own questions differ, a question no longer applies, or a check or optional evidence is"
+        " gone, in"
         f" {_listed(base, other_grader)}. That is another grader."
-        " Give both sides the same questions and checks, and grade them again."
+        " Give both sides the same questions, checks and fields, and grade them again."
     )
 
 

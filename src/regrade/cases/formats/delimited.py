@@ -78,7 +78,8 @@ class _Records:
         self.columns = column_names(self.source, cells)
 
     def is_data(self, cells: list[str]) -> bool:
-        is_filled = any(map(str.strip, cells))
+        # In a table of one column, pandas writes a missing value as "", and not as a blank line.
+        is_filled = any(map(str.strip, cells)) or (cells == [""] and len(self.columns) == 1)
         return is_filled and not repeats_the_header(self.source, self.columns, cells)
 
     def row(self, cells: list[str]) -> Row | BadRow:
