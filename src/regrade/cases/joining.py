@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from regrade.cases.parse import as_id
+from regrade.cases.row_values import as_id
 from regrade.cases.rows import BadRow, Row
 from regrade.core.canonical import to_bytes
 from regrade.core.json_text import parse_json

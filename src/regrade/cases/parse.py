@@ -8,25 +8,24 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 from pydantic import ValidationError
 
+from regrade.cases.facts import FactReader, facts_of_state, with_stray_paths
 from regrade.cases.failed_calls import FailedCalls
 from regrade.cases.generated_ids import NOT_IN_AN_ID, fields_read_as_notes, generated_id
-from regrade.cases.listed_paths import listed_paths, other_listed_paths, says_no_paths
+from regrade.cases.listed_paths import listed_paths
 from regrade.cases.roles import OWN_KEYS
+from regrade.cases.row_values import UngradableError, as_id, as_notes, as_object
 from regrade.cases.rows import BadRow, Row, state_fields
 from regrade.cases.state import StatePicker
 from regrade.core.canonical import digest, sha256, to_bytes
-from regrade.core.case import Case, Facts
+from regrade.core.case import Case
 from regrade.core.cause import Cause, CauseCode
-from regrade.core.changed_files import changed_files
-from regrade.core.diff_files import are_exact
 from regrade.core.errors import suggestion
 from regrade.core.evidence import is_empty
 from regrade.core.globs import may_match
-from regrade.core.json_text import exact_json_inside, json_inside, parse_json
+from regrade.core.json_text import json_inside, parse_json
 from regrade.core.media import without_media
 from regrade.core.question import Questions
 from regrade.core.trials import trial_id
-from regrade.suite.conditions import condition
 from regrade.suite.expressions import ExpressionError, expression
 from regrade.suite.field_reads import places_read
 from regrade.suite.questions import MAX_QUESTIONS, QuestionTable
@@ -38,13 +37,6 @@ _OBJECT_KEYS: dict[str, Callable[[Any], bool]] = {
     "questions": lambda item: isinstance(item, dict) and {"type", "instructions"} <= item.keys(),
 }
 """The keys that hold an object, each with a test for whether a value is one of its items."""
-
-
-_NO_FACTS = Facts()
-
-
-class _UngradableError(ValueError):
-    pass
 
 
 class _RowKeys(NamedTuple):
@@ -67,23 +59,21 @@ class CaseParser:
         self._sensitive = tuple(suite.policy.sensitive_paths)
         fields = suite.fields
         places = (fields.id, fields.label, fields.labels, fields.group, fields.tags)
-        self._id, *self._notes = map(expression, places)
+        self._id, self._facts = expression(fields.id), FactReader(suite)
         self._trial = expression(fields.trial) if fields.trial else None
         self._picker = StatePicker(suite) if suite.state else None
-        optional = tuple(suite.fields.optional)
-        self._checks = {name: condition(text, optional) for name, text in suite.checks.items()}
         conditions = [*suite.checks.values(), *(q.when for q in self._questions.values() if q.when)]
         sources = [field.source for field in suite.state.values()]
         sources += filter(None, (fields.trial, fields.error))
-        used = [self._id, *self._notes, *map(expression, [*sources, *conditions])]
-        read = {name for each in used for name in each.names}
+        read = {
+            name for text in (*places, *sources, *conditions) for name in expression(text).names
+        }
         at_top, in_state = places_read([*places, *sources], conditions)
         self._failed_calls = FailedCalls(suite, conditions)
         self._unread_in_state = {*_OBJECT_KEYS, "paths"} - in_state
         self._read_at_top = at_top.union(OWN_KEYS)
-        self._note_fields = fields_read_as_notes(fields)
         names = read.union(OWN_KEYS)
-        notes_only = {*self._note_fields, *self._id.names} - {*not_in_ids, "id"}
+        notes_only = {*fields_read_as_notes(fields), *self._id.names} - {*not_in_ids, "id"}
         self._spelt_in_ids = names.union(not_in_ids) - notes_only
         self._spelling = {name.casefold(): name for name in (*not_in_ids, *names)}
         self._with_own = lru_cache(maxsize=256)(self._with_own_questions)
@@ -102,11 +92,11 @@ class CaseParser:
             given = as_id(self._id(_spelt(as_written, respellings) if as_written else data))
             if self._trial:
                 if given is None:
-                    raise _UngradableError("it has no id, so its task is unknown")
+                    raise UngradableError("it has no id, so its task is unknown")
                 trial = as_id(self._trial(data), "trial")
                 name = trial_id(given, trial or "")
                 if trial is None:
-                    raise _UngradableError(f"it has no trial ({self._suite.fields.trial})")
+                    raise UngradableError(f"it has no trial ({self._suite.fields.trial})")
             elif given is None:
                 content = as_written or row.data
                 if respellings:
@@ -120,20 +110,20 @@ class CaseParser:
             if problem := self._failed_calls.problem_of(data):
                 return self._ungradable(name, position, source, problem, data), id_is_a_hash
             if row.fault:
-                raise _UngradableError(row.fault)
+                raise UngradableError(row.fault)
             if row.nan_in_state and not self._picker:
-                raise _UngradableError(f"{row.nan_in_state} is missing: it is NaN")
+                raise UngradableError(f"{row.nan_in_state} is missing: it is NaN")
             state, media = without_media(self._state_of(data))
             state_bytes = to_bytes(state)
             questions = self._questions_of(data)
-            facts = self._facts_of(data, state) if has_facts else _facts_of_state(state)
+            facts = self._facts.of(data, state) if has_facts else facts_of_state(state)
             if media:
                 facts = replace(facts, media=media)
             if self._trial and facts.group is None:
                 facts = replace(facts, group=given)
             if facts.paths_known or self._sensitive:
-                facts = _with_stray_paths(facts, data, near_misses)
-        except (_UngradableError, ExpressionError) as error:
+                facts = with_stray_paths(facts, data, near_misses)
+        except (UngradableError, ExpressionError) as error:
             problem = Cause(CauseCode.INVALID_CASE, subject=digest(data), detail=str(error))
             return self._ungradable(name, position, source, problem, data), id_is_a_hash
         state_sha256 = sha256(state_bytes)
@@ -145,16 +135,8 @@ class CaseParser:
     def _ungradable(
         self, name: str, position: int, source: str, problem: Cause, data: dict[str, Any]
     ) -> Case:
-        """A reviewer must still be shown the row's failed checks and sensitive paths."""
-        own = _notes(data.get("checks"), "checks")
-        failed = [check for check, passed in own.items() if passed is False]
-        for check_name, check in self._checks.items():
-            with suppress(ExpressionError):
-                failed += [] if check.passes(data) else [check_name]
-        paths = changed_files(data, listed_paths(data.get("paths"))).paths
-        facts = Facts(dict.fromkeys(failed, False), paths, paths_known=True)
-        facts = _with_stray_paths(facts, data, {})
-        with suppress(_UngradableError, ExpressionError):
+        facts = self._facts.of_ungradable(data)
+        with suppress(UngradableError, ExpressionError):
             if not is_empty(state := without_media(self._state_of(data))[0]):
                 facts = replace(facts, unsent_state_sha256=sha256(to_bytes(state)))
         return Case.unreadable(name, position, source, problem, data, facts)
@@ -170,12 +152,7 @@ class CaseParser:
                 names.add(name)
             elif meant := _resembles(key):
                 near_misses[key] = meant
-        has_facts = (
-            bool(self._checks)
-            or not all(note.is_a_field for note in self._notes)
-            or not names.isdisjoint({"checks", "check_details", "paths", *self._note_fields})
-        )
-        return _RowKeys(respellings, near_misses, has_facts)
+        return _RowKeys(respellings, near_misses, self._facts.may_be_in(names))
 
     def _refuse_near_miss(self, key: str, meant: str, value: Any) -> None:
         """A check, a question or a sensitive path under a key that nothing reads would be lost."""
@@ -183,14 +160,14 @@ class CaseParser:
             paths = listed_paths(value) if self._sensitive else None
             is_lost = any(may_match(path, self._sensitive) for path in paths or ())
         elif key.lower().startswith(f"{meant}."):
-            raise _UngradableError(f'"{key}" is not read. Give "{meant}" as one JSON object')
+            raise UngradableError(f'"{key}" is not read. Give "{meant}" as one JSON object')
         elif isinstance(value := json_inside(value), bool | str):
             is_lost = False  # A plain `question` or `check` is a common name for evidence.
         else:
-            items = value if isinstance(value, list) else _notes(value, key).values()
+            items = value if isinstance(value, list) else as_notes(value, key).values()
             is_lost = any(map(_OBJECT_KEYS[meant], [value, *items]))
         if is_lost:
-            raise _UngradableError(f'"{key}" is not read. Did you mean "{meant}"?')
+            raise UngradableError(f'"{key}" is not read. Did you mean "{meant}"?')
 
     def _state_of(self, data: dict[str, Any]) -> Any:
         given = data.get("state")
@@ -203,176 +180,41 @@ class CaseParser:
                         self._refuse_near_miss(f"state.{key}", key, value)
             return state
         if isinstance(given, (int, float)):
-            raise _UngradableError("the state should be text, an object or a list")
+            raise UngradableError("the state should be text, an object or a list")
         return given
 
     def _questions_of(self, data: dict[str, Any]) -> Questions:
         if "questions" in data and (own := as_object(data["questions"], "questions")):
             return self._with_own(to_bytes(own))
         if not self._questions:
-            raise _UngradableError("nothing to ask: neither the suite nor this case has a question")
+            raise UngradableError("nothing to ask: neither the suite nor this case has a question")
         return self._questions
 
     def _with_own_questions(self, own_bytes: bytes) -> Questions:
         own, questions = parse_json(own_bytes), Questions(self._questions)
         if len(own) + len(questions) > MAX_QUESTIONS:
-            raise _UngradableError(f"a case may have at most {MAX_QUESTIONS:,} questions")
+            raise UngradableError(f"a case may have at most {MAX_QUESTIONS:,} questions")
         for name, table in own.items():
             if name in questions:
-                raise _UngradableError(
+                raise UngradableError(
                     f"a case's own question cannot replace one of the suite's (rename {name})"
                 )
             try:
                 questions[name] = QuestionTable.model_validate(table).question()
             except ValidationError as error:
-                raise _UngradableError(mistakes(error, "questions", name)[0]) from error
+                raise UngradableError(mistakes(error, "questions", name)[0]) from error
         try:
             self._suite.check(questions)
         except KeyedError as error:
-            raise _UngradableError(f"{error.key}: {error}") from error
+            raise UngradableError(f"{error.key}: {error}") from error
         return questions
-
-    def _with_the_suites_checks(
-        self, own: dict[str, bool], data: dict[str, Any]
-    ) -> tuple[dict[str, bool], dict[str, str]]:
-        """Return the result of each check, and why some gave no answer.
-
-        A check with no answer makes the case ungradable, unless another check fails it.
-        """
-        checks, unclear = dict(own), dict[str, str]()
-        for name, check in self._checks.items():
-            try:
-                checks[name] = check.passes(data) and own.get(name, True)
-            except ExpressionError as error:
-                unclear[name] = str(error)
-        if unclear and all(checks.values()):
-            raise _UngradableError(next(iter(unclear.values())))
-        return checks | dict.fromkeys(unclear, False), unclear
-
-    def _facts_of(self, data: dict[str, Any], state: Any) -> Facts:
-        checks = own = as_object(data.get("checks"), "checks")
-        for name, outcome in checks.items():
-            if not isinstance(outcome, bool):
-                raise _UngradableError(f"checks.{name} should be true or false")
-        unclear: dict[str, str] = {}
-        if self._checks:
-            checks, unclear = self._with_the_suites_checks(checks, data)
-        details: dict[str, tuple[str, ...]] = {name: (why,) for name, why in unclear.items()}
-        if "check_details" in data and all(checks.values()):
-            _refuse_details_of_no_check(data["check_details"], checks)
-        inputs = {}
-        for name in [name for name, passed in checks.items() if not passed] if checks else ():
-            if given := _notes(data.get("check_details"), "check_details").get(name):
-                details[name] = tuple(map(str, given if isinstance(given, list) else [given]))
-            if name in self._checks:
-                read = sorted(expression(self._checks[name].text).keys_read_in(data))
-                values = [data[field] for field in read]
-                # The case's own result under the same name is another cause.
-                inputs[name] = digest([*values, False] if own.get(name) is False else values)[:16]
-        label, labels, group, tags = [find(data) for find in self._notes]
-        listed = listed_paths(data.get("paths"))
-        changed = changed_files(state, listed)
-        if listed is None and "paths" in data and not says_no_paths(data["paths"]):
-            if self._sensitive:
-                raise _UngradableError('paths should be a list of texts, as in ["src/app.py"]')
-            changed = changed._replace(known=False)  # A later policy may have sensitive paths.
-        return Facts(
-            checks,
-            changed.paths,
-            _text(label),
-            _notes(labels, "labels"),
-            _text(group),
-            {name: text for name, tag in _notes(tags, "tags").items() if (text := _text(tag))},
-            changed.known,
-            changed.unread,
-            details,
-            inputs,
-            paths_exact=are_exact(state, listed, changed.paths),
-            renamed_files=changed.renamed,
-        )
 
 
 def _spelt(fields: dict[str, Any], respellings: dict[str, str]) -> dict[str, Any]:
     return {respellings.get(key, key): value for key, value in fields.items()}
 
 
-def _refuse_details_of_no_check(details: Any, checks: dict[str, bool]) -> None:
-    for name, failures in _notes(details, "check_details").items():
-        if name not in checks and not is_empty(failures):
-            raise _UngradableError(
-                f'check_details says what failed in "{name}", but checks has no result for it'
-            )
-
-
-def _with_stray_paths(facts: Facts, data: dict[str, Any], near_misses: dict[str, str]) -> Facts:
-    """Add what a key such as `path` or `files` lists, since a policy may call it sensitive."""
-    stray = [*other_listed_paths(data), *other_listed_paths(state_fields(data))]
-    for key, meant in near_misses.items():
-        value = data[key]
-        is_a_patch = isinstance(value, str) and "\n" in value
-        if meant == "paths" and not is_a_patch:
-            stray += listed_paths(value) or ()
-    if not stray or set(stray) <= set(facts.paths):
-        return facts
-    return replace(facts, paths=tuple(dict.fromkeys([*facts.paths, *stray])), paths_exact=False)
-
-
-def _facts_of_state(state: Any) -> Facts:
-    changed = changed_files(state, None)
-    if not any(changed):
-        return _NO_FACTS
-    return Facts(
-        paths=changed.paths,
-        paths_known=changed.known,
-        unread_files=changed.unread,
-        paths_exact=are_exact(state, None, changed.paths),
-        renamed_files=changed.renamed,
-    )
-
-
 @lru_cache(maxsize=1024)
 def _resembles(key: str) -> str | None:
     stem = key.partition(".")[0]
     return next((own for own in (*_OBJECT_KEYS, "paths") if suggestion(stem, [own], 0.75)), None)
-
-
-def as_id(value: Any, what: str = "id") -> str | None:
-    """Return an id as text, or None if it is blank. `1`, `1.0` and `"1"` are one id."""
-    if type(value) is str:
-        return value.strip() or None
-    if isinstance(value, dict | list):
-        raise _UngradableError(f"the {what} should be text or a number")
-    return _text(value)
-
-
-def _text(value: Any) -> str | None:
-    if value is None:
-        return None
-    if isinstance(value, str):
-        return value.strip() or None
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return to_bytes(value).decode()
-
-
-def as_object(value: Any, key: str) -> dict[str, Any]:
-    """Return the value as an object. A table's cell can hold one only as JSON text."""
-    if isinstance(value, dict):
-        return value
-    if value is None or is_empty(value):
-        return {}
-    if isinstance(parsed := exact_json_inside(value), dict):
-        return parsed
-    raise _UngradableError(f'{key} should be an object with no repeated key: {{"name": ...}}')
-
-
-def _notes(value: Any, key: str) -> dict[str, Any]:
-    """Return tags or labels as an object. They decide nothing, so every form is accepted."""
-    if value is None:
-        return {}
-    if isinstance(value, list):
-        return {text: True for item in value if (text := _text(item))}
-    try:
-        return as_object(value, key)
-    except _UngradableError:
-        return {key: value}

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from regrade.cases.parse import as_id
+from regrade.cases.row_values import as_id
 from regrade.core.evidence import is_empty
 from regrade.core.label import number_in
 from regrade.core.trials import trial_id

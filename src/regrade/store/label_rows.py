@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from regrade.cases.parse import as_id, as_object
+from regrade.cases.row_values import as_id, as_object
 from regrade.cases.rows import BadRow, Row
 from regrade.core.errors import RegradeError, suggestion
 from regrade.core.evidence import is_empty
