@@ -131,6 +131,7 @@ def test_a_problem_with_no_name_is_kept_beside_a_failure_and_tied_to_its_report(
     [
         f"<testsuites>{PASSED}<!-- tests 0 --><!-- pass 0 --><!-- fail 0 --></testsuites>",
         suite(PASSED, 'tests="1" skipped="1"'),
+        '<testsuites><testcase name="todo"/><testcase name="a.js"/><!-- pass 1 --></testsuites>',
         *(  # What Node 20, and 22 and 24, write for an empty file.
             f'<testsuites><testcase name="{name}" classname="test"/><!-- pass 1 --></testsuites>'
             for name in ("/my work/empty.test.js", "empty.test.mjs")

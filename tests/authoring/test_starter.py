@@ -138,3 +138,10 @@ def test_nothing_is_written_when_one_file_is_in_the_way():
 def test_repeated_ids_with_a_trial_field_are_read_as_trials(task, trial):
     start = started(*[{task: n // 2, trial: n % 2, "output": "Done."} for n in range(4)])
     assert [case.id for case in cases_of(start)] == ["0#0", "0#1", "1#0", "1#1"]
+
+
+@pytest.mark.parametrize("first", [{"response": "The reference."}, {"steps": ["Looked it up."]}])
+def test_an_output_that_some_rows_have_lost_is_still_required(judge, first):
+    started(*({"instruction": "Hi"} | first | {"model_response": said} for said in ("Hello", None)))
+    assert [result.verdict for result in regrade.run("suite.toml", out="run")] == ["pass", "review"]
+    assert "reference" not in str(judge.received[0].state)

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from samples import verdicts, write_cases
+from samples import suite, verdicts, write_cases
 
 import regrade
 from regrade.cases.formats.zip_archive import ZipFile
@@ -357,3 +357,16 @@ def test_traces_in_other_conventions_say_what_they_lack():
     spans = [span("t1", "a", 1, 2, {"input.value": "Hi"})]
     with pytest.raises(regrade.RegradeError, match="GenAI conventions"):
         regrade.init(saved({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}))
+
+
+@pytest.mark.parametrize("status", [0, 2], ids=["lost its messages", "failed"])
+def test_a_last_call_with_no_messages_is_not_passed_over(status):
+    first, _ = call("attributes", "one", 1, [ASK], REPLY)
+    fields = {"gen_ai.operation.name": "chat"}
+    last = span("t1", "two", 20, 30, fields, "agent", status={"code": status})
+    agent = span("t1", "agent", 0, 100, {"gen_ai.operation.name": "invoke_agent"})
+    for spans, passes in [([agent, first], True), ([agent, first, last], False)]:
+        records = [{"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}]
+        tables = suite(state={"trace": "trace"})
+        with regrade.run(tables, records, out=f"run-{passes}") as run:
+            assert (run.summary.exit_status == 0) is passes

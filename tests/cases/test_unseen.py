@@ -17,6 +17,8 @@ WITH_CONTEXT = PICKED | {"context": {"from": "context || sources", "optional": T
     [
         *(({key: "Timed out"}, "ungraded") for key in ("error", "Exception", "errorMessage")),
         ({"api_error": {"code": 429}}, "ungraded"),
+        ({"response.error": "Timed out"}, "ungraded"),
+        ({"baseline.error": "Timed out"}, "pass"),
         ({"state": {"response": "It is", "error": "Timed out"}}, "ungraded"),
         *(({"error": none}, "pass") for none in (None, "", "None", "N/A", False, 0, [])),
         *(({"error_msg": fine}, "pass") for fine in ("No error", "success", 200, "[]")),
@@ -178,3 +180,54 @@ def test_a_record_that_looks_like_a_failed_call_says_how_to_grade_it(grade):
 def test_a_check_reads_a_text_as_its_author_would(grade, check, value, verdict):
     [result] = grade([{"id": "a", "state": "It is", "o": value}], suite(checks={"c": check}))
     assert result.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("inside", "verdict"),
+    [({}, "pass"), ({"error": "Timed out"}, "ungraded"), ({"checks": {"u": False}}, "ungraded")],
+)
+def test_any_wrapper_of_the_evidence_is_examined_as_state_is(grade, inside, verdict):
+    row = {"sample": {"text": "It is"} | inside, "other": {"error": "Not about this."}}
+    [result] = grade([row], suite(state={"response": "sample.text"}))
+    assert result.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("beside", "verdict"),
+    [
+        ({"model_output": "Lyon."}, "ungraded"),
+        ({"prediction": None}, "ungraded"),
+        ({"model_output": "Paris."}, "pass"),
+        ({"llm_output": {"tokens": 3}}, "pass"),
+    ],
+)
+def test_a_plain_output_is_not_graded_in_place_of_the_models(grade, beside, verdict):
+    [result] = grade([{"output": "Paris."} | beside], suite(state={"reply": "response || output"}))
+    assert result.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("own", "status"), [({"error": None}, 0), ({"error": "429"}, 4), ({"checks": {"u": False}}, 4)]
+)
+def test_a_documents_own_failure_is_not_lost(grade, own, status):
+    pages = [{"data": [{"state": "It is"}]}, {"data": []} | own]
+    assert grade(pages, suite(fields={"rows": "data"})).summary.exit_status == status
+
+
+def test_a_file_that_leaves_a_sensitive_folder_is_found_in_a_diff_of_two_copies(grade, tmp_path):
+    lines = "".join(f"{n}\n" for n in range(30))
+    files = {"v1/src/auth/a.py": lines, "v2/src/a.py": f"{lines}x\n", "v1/b": "1\n", "v2/b": "2\n"}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    words = ["git", "diff", "--no-index", "-M", "v1", "v2"]
+    diff = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True).stdout
+    for glob, verdict in [("src/auth/", "review"), ("src/keys/", "pass")]:
+        tables = suite(policy={"sensitive_paths": [glob]})
+        [result] = grade([{"state": {"diff": diff}}], tables, out=verdict)
+        assert result.verdict == verdict
+
+
+def test_text_in_base64_is_as_unread_as_a_picture(grade):
+    [result] = grade([{"state": "See data:text/html;base64," + "QkFEQkFE" * 20}])
+    assert result.verdict == "review"

@@ -312,3 +312,17 @@ def test_a_part_that_is_only_perhaps_unrelated_leaves_a_requirement_in_doubt(jud
     suite = {"questions": {"q": noul("Updates every caller.", combine="requirement")}}
     [result] = grade([{"state": {"diff": text}}], suite)
     assert (result.verdict, result.values) == ("review", {"q": 0.6})
+
+
+def test_two_parts_with_one_name_do_not_excuse_each_other(judge, grade):
+    filler = "value = compute(value)\n" * 400
+    old, new = filler, "def f, lists f\n" + filler + "def g\n"
+    lines = [f"-{line}" for line in old.splitlines()] + [f"+{line}" for line in new.splitlines()]
+    rewritten = "--- a/a.py\n+++ b/a.py\n@@ -1,400 +1,402 @@\n" + "\n".join(lines) + "\n"
+    twice = diff("a.py", 8) + "+def f, lists f\n" + diff("a.py", 8) + "+def g\n" + diff("a.py", 8)
+    judge.max_state_tokens, judge.answer = 2_000, reader_of("Every function is listed.")
+    suite = {"questions": {"q": noul("Every function is listed.", combine="requirement")}}
+    results = list(grade([{"state": {"diff": text}} for text in (rewritten, twice)], suite))
+    names = [part.name for part in results[1].measurement.parts]
+    assert len(set(names)) < len(names)
+    assert [result.verdict for result in results] == ["fail", "fail"]

@@ -15,7 +15,9 @@ from regrade.cases.roles import (
     snake_case,
     speakers_in,
 )
+from regrade.core.evidence import names_a_reply
 from regrade.core.json_text import json_inside
+from regrade.core.reply_names import PLAIN_REPLIES
 from regrade.suite.expressions import quoted
 from regrade.suite.schema import Fields, folded
 
@@ -70,9 +72,9 @@ def _send_recognised(columns: _Columns, within: str, cases: int, guess: Guess) -
     if any(role is Role.OUTPUT and name not in is_plain for name, role in roles.items()):
         roles |= dict.fromkeys(is_plain, Role.INPUT)
     if any(map(names_a_model, columns)):  # Beside `model_output`, `output` is often the reference.
-        roles |= {
-            name: Role.OUTPUT_OR_REFERENCE for name in columns if snake_case(name) == "output"
-        }
+        has_a_reply = any(names_a_model(name) and names_a_reply(name) for name in columns)
+        plain = PLAIN_REPLIES if has_a_reply else ("output",)
+        roles |= {name: Role.OUTPUT_OR_REFERENCE for name in columns if snake_case(name) in plain}
     inputs = [
         name for name in columns if roles[name] is Role.INPUT and len(columns[name]) * 2 > cases
     ]
@@ -95,7 +97,7 @@ def _send_recognised(columns: _Columns, within: str, cases: int, guess: Guess) -
             continue
         if role in (None, Role.OUTPUT_OR_REFERENCE):
             guess.left_out[name if name not in guess.left_out else source] = source
-        elif role in _OUTPUTS and (not outputs or len(values) == cases):
+        elif role is Role.OUTPUT or (role is Role.TRACE and (not outputs or len(values) == cases)):
             if not values:
                 guess.notes.append(f"{source} is empty in these cases. Was the output recorded?")
             _send(name, source, values, 0, guess)  # A case that lacks it must not be graded.

@@ -80,7 +80,7 @@ def _read(path: Path) -> _TestReport:
     if _tag(root) not in _SUITES:
         return _TestReport(0, [f"<{_tag(root)}> is not the start of a JUnit report"])
 
-    passed, problems, unnamed = 0, list[str](), list[str]()
+    passed, scripts, problems, unnamed = 0, 0, list[str](), list[str]()
     names = Counter(_name_of(test) for test in root.iter() if _tag(test) == "testcase")
     seen = Counter[str]()
     for suite, place in _suites_in(root, ""):
@@ -94,15 +94,15 @@ def _read(path: Path) -> _TestReport:
             if problem := _problem_of(test, name):
                 problems.append(problem)
             elif not (_is_skipped(test) or _is_skipped(suite) or _counts_no_run(suite)):
-                is_from_node = "pass" in tree.totals
-                passed += not (is_from_node and _SCRIPT.fullmatch(test.get("name", "")))
+                passed += 1
+                scripts += bool(_SCRIPT.fullmatch(test.get("name", "")))
         unnamed += _problems_outside_tests(suite)
     # A failure that only a total shows is another problem, which a release of the rest leaves.
     unnamed += _counted_problems(root)
     if (unlisted := _unlisted_tests(root)) > 0:
         unnamed.append(f"it counts {unlisted:,} more tests than it lists")
-    if tree.totals.pop("pass", None) == 0:  # Node writes a `describe` with no tests as a test.
-        passed = 0
+    if "pass" in tree.totals:  # Node writes a `describe` with no tests as a test, but counts none.
+        passed = max(0, min(passed, tree.totals.pop("pass")) - scripts)
     if sum(tree.totals.values()) > len(problems) + len(unnamed):
         unnamed += [f'its totals say "{word} {n}"' for word, n in tree.totals.items() if n]
     if unnamed:  # Nothing else tells these from a later report's, which a release must not cover.

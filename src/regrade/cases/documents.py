@@ -10,6 +10,7 @@ from regrade.cases.document_shapes import (
     table_records,
     uneven_columns,
 )
+from regrade.cases.failed_calls import failure_of
 from regrade.cases.formats.inspect_log import missing_samples
 from regrade.cases.rows import BadRow, Row, bad_row, row_in
 from regrade.core.canonical import to_bytes
@@ -94,3 +95,6 @@ def _rows_at(row: Row | BadRow, place: str) -> Iterator[Row | BadRow]:
             yield row_in(f"{name} (item {number})", item)
         if {"eval", "status", "samples"} <= row.data.keys():
             yield from missing_samples(name, row.data)
+        elif key := failure_of(row.data):
+            detail = f'its document\'s own "{key}" says that something failed, so cases may be lost'
+            yield bad_row(row.source, CauseCode.INVALID_CASE, detail, to_bytes(row.data))

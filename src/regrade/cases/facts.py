@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from regrade.cases.generated_ids import fields_read_as_notes
 from regrade.cases.listed_paths import listed_paths, other_listed_paths, says_no_paths
 from regrade.cases.row_values import UngradableError, as_notes, as_object, as_text
-from regrade.cases.rows import state_fields
+from regrade.cases.rows import fields_in
 from regrade.core.canonical import digest
 from regrade.core.case import Facts
 from regrade.core.changed_files import changed_files
@@ -118,7 +118,7 @@ def _refuse_details_of_no_check(details: Any, checks: dict[str, bool]) -> None:
 
 def with_stray_paths(facts: Facts, data: dict[str, Any], near_misses: dict[str, str]) -> Facts:
     """Add what a key such as `path` or `files` lists, since a policy may call it sensitive."""
-    stray = [*other_listed_paths(data), *other_listed_paths(state_fields(data))]
+    stray = [*other_listed_paths(data), *other_listed_paths(fields_in(data, "state"))]
     for key, meant in near_misses.items():
         value = data[key]
         is_a_patch = isinstance(value, str) and "\n" in value

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from regrade.cases.roles import OWN_KEYS, is_an_answer_key, names_another_thing, names_sources
-from regrade.cases.rows import state_fields
+from regrade.cases.rows import fields_in
 from regrade.cases.spelling import Mismatch, has_word, look_alikes
 from regrade.core.case import Case
 from regrade.core.evidence import is_empty
@@ -159,7 +159,7 @@ class FieldNames:
         """The case lacks optional evidence. It may have it under a name that nothing reads."""
         name = _identity(read)
         known = self._read | self._siblings.get(name, frozenset())
-        fields = row | state_fields(row)
+        fields = row | fields_in(row, "state")
         unread = {k: v for k, v in fields.items() if k not in known and not is_an_answer_key(k)}
         if names_sources(query.place.removeprefix("state.")):
             for key in sorted(filter(names_sources, unread), key=lambda key: is_empty(unread[key])):

@@ -14,8 +14,8 @@ from regrade.cases.generated_ids import NOT_IN_AN_ID, fields_read_as_notes, gene
 from regrade.cases.listed_paths import listed_paths
 from regrade.cases.roles import OWN_KEYS
 from regrade.cases.row_values import UngradableError, as_id, as_notes, as_object
-from regrade.cases.rows import BadRow, Row, state_fields
-from regrade.cases.state import StatePicker
+from regrade.cases.rows import BadRow, Row, fields_in
+from regrade.cases.state import StatePicker, wrappers_of
 from regrade.core.canonical import digest, sha256, to_bytes
 from regrade.core.case import Case
 from regrade.core.cause import Cause, CauseCode
@@ -27,7 +27,7 @@ from regrade.core.media import without_media
 from regrade.core.question import Questions
 from regrade.core.trials import trial_id
 from regrade.suite.expressions import ExpressionError, expression
-from regrade.suite.field_reads import places_read
+from regrade.suite.field_reads import keys_read
 from regrade.suite.questions import MAX_QUESTIONS, QuestionTable
 from regrade.suite.schema import Suite
 from regrade.suite.table import KeyedError, mistakes
@@ -68,10 +68,13 @@ class CaseParser:
         read = {
             name for text in (*places, *sources, *conditions) for name in expression(text).names
         }
-        at_top, in_state = places_read([*places, *sources], conditions)
+        keys = keys_read([*places, *sources], conditions)
         self._failed_calls = FailedCalls(suite, conditions)
-        self._unread_in_state = {*_OBJECT_KEYS, "paths"} - in_state
-        self._read_at_top = at_top.union(OWN_KEYS)
+        self._unread_inside = {
+            wrapper: {*_OBJECT_KEYS, "paths"}.difference(keys.get(wrapper, ()))
+            for wrapper in wrappers_of(suite)
+        }
+        self._read_at_top = keys[""].union(OWN_KEYS)
         names = read.union(OWN_KEYS)
         notes_only = {*fields_read_as_notes(fields), *self._id.names} - {*not_in_ids, "id"}
         self._spelt_in_ids = names.union(not_in_ids) - notes_only
@@ -170,16 +173,16 @@ class CaseParser:
             raise UngradableError(f'"{key}" is not read. Did you mean "{meant}"?')
 
     def _state_of(self, data: dict[str, Any]) -> Any:
-        given = data.get("state")
         if self._picker:
             state = self._picker.state_of(data)
-            inside = {} if given is None else state_fields(data)
-            if not self._unread_in_state.isdisjoint(inside) and given not in state.values():
-                for key, value in inside.items():
-                    if key in self._unread_in_state and value != data.get(key):
-                        self._refuse_near_miss(f"state.{key}", key, value)
+            for wrapper, unread in self._unread_inside.items():
+                inside = fields_in(data, wrapper) if wrapper in data else {}
+                if not unread.isdisjoint(inside) and data[wrapper] not in state.values():
+                    for key, value in inside.items():
+                        if key in unread and value != data.get(key):
+                            self._refuse_near_miss(f"{wrapper}.{key}", key, value)
             return state
-        if isinstance(given, (int, float)):
+        if isinstance(given := data.get("state"), (int, float)):
             raise UngradableError("the state should be text, an object or a list")
         return given
 

@@ -41,10 +41,10 @@ class BadRow(NamedTuple):
     cause: Cause
 
 
-def state_fields(row: dict[str, Any]) -> dict[str, Any]:
-    """Return the fields inside a row's `state`. A table's cell holds them as JSON text."""
-    state = json_inside(row.get("state"))
-    return state if type(state) is dict else {}
+def fields_in(row: dict[str, Any], key: str) -> dict[str, Any]:
+    """Return the fields inside one field of a row. A table's cell holds them as JSON text."""
+    value = json_inside(row.get(key))
+    return value if type(value) is dict else {}
 
 
 def bad_row(source: str, code: CauseCode, detail: str, content: bytes) -> BadRow:

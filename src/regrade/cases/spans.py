@@ -14,6 +14,7 @@ from regrade.core.json_text import json_inside
 
 _INDEXED = re.compile(r"gen_ai\.(prompt|completion)\.(\d+)\.(.+)")
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
+_MODEL_OPERATIONS = ("chat", "text_completion", "generate_content")
 _NOT_CONTENT = ("finish_reason", "index")
 _identity = json.Encoder(order="sorted").encode
 
@@ -35,7 +36,8 @@ def trace_case(records: list[Span]) -> dict[str, Any] | None:
     if not any(span.attributes or span.events for span in spans):
         return None
     calls = [(span, *_inputs_and_outputs(span)) for span in spans]
-    calls = [(span, inputs, outputs) for span, inputs, outputs in calls if inputs or outputs]
+    # A call to a model counts even with no messages: it may have failed, or lost its log records.
+    calls = [call for call in calls if call[1] or call[2] or _calls_a_model(call[0])]
     # The last call to begin must have a reply, or else the agent's span around it.
     last_calls = [calls[-1], max(calls, key=lambda call: call[0].end_ns)] if calls else []
     is_answered = any(outputs for _, _, outputs in last_calls)
@@ -51,6 +53,10 @@ def trace_case(records: list[Span]) -> dict[str, Any] | None:
         "trace": _conversation(spans, calls) if is_answered else None,
         "error": not is_answered and any(span.failed for span in spans),
     }
+
+
+def _calls_a_model(span: Span) -> bool:
+    return span.attributes.get("gen_ai.operation.name") in _MODEL_OPERATIONS
 
 
 def _with_their_logs(records: list[Span]) -> list[Span]:
@@ -78,7 +84,7 @@ def _first(spans: list[Span], attribute: str) -> Any:
 def _conversation(spans: list[Span], calls: list[tuple[Span, list[Any], list[Any]]]) -> list[Any]:
     parents = {span.id: span.parent for span in spans}
     wrappers: set[str] = set()
-    for span, _, _ in calls:
+    for span in [span for span, inputs, outputs in calls if inputs or outputs]:
         above = span.parent
         while above in parents and above not in wrappers:
             wrappers.add(above)

@@ -1,18 +1,28 @@
 """Picking a case's evidence out of its row, as the suite's [state] says."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from regrade.cases.roles import names_a_model
 from regrade.core.emptiness import is_blank
 from regrade.core.evidence import is_empty, names_a_reply
+from regrade.core.json_text import json_inside
+from regrade.core.reply_names import PLAIN_REPLIES
 from regrade.suite.expressions import ExpressionError, Route, at_route, expression, routes_of
+from regrade.suite.field_reads import keys_read
 from regrade.suite.schema import Suite
 
 _OUTPUT_OR_REFERENCE = frozenset({"answer", "answers", "patch", "solution"})
 """Some data sets keep the model's output under these names, and others the reference."""
 _REFERENCE_FIELD = re.compile(r"reference|expected|gold|ideal|target|truth|correct", re.IGNORECASE)
 _ABSENT = object()
+
+
+def wrappers_of(suite: Suite) -> list[str]:
+    """Return the objects in a row of which [state] may take only a part, as `sample.text` does."""
+    inside = keys_read(field.source for field in suite.state.values())
+    return [name for name in dict.fromkeys(["state", *sorted(inside)]) if name and suite.state]
 
 
 class StatePicker:
@@ -28,6 +38,8 @@ class StatePicker:
             doubtful_routes = [r for r in routes if is_mixed and r[-1] in _OUTPUT_OR_REFERENCE]
             replies = [r for r in routes if names_a_reply(name) and names_a_reply(r[-1])]
             self._fields.append((name, find, routes, doubtful_routes, replies))
+        self._sent = {n for field in suite.state.values() for n in expression(field.source).names}
+        self._unsent_replies = lru_cache(maxsize=256)(self._find_unsent_replies)
 
     def state_of(self, row: dict[str, Any]) -> dict[str, Any]:
         """Return the fields that are not blank, or raise ExpressionError if one is ambiguous.
@@ -47,8 +59,25 @@ class StatePicker:
                 for route in doubtful_routes:
                     if at_route(row, route) is value:
                         _refuse_a_reference(name, route, routes, row)
+                if len(replies) > 1:
+                    self._refuse_a_plain_reference(name, value, replies, row)
                 state[name] = value
         return state
+
+    def _refuse_a_plain_reference(
+        self, name: str, value: Any, replies: list[Route], row: dict[str, Any]
+    ) -> None:
+        """Beside a `model_output` that nothing sends, `output` is often the reference."""
+        for route in replies:
+            if route[-1] in PLAIN_REPLIES and route[0] in row and at_route(row, route) is value:
+                holder = json_inside(at_route(row, route[:-1]))
+                for key in self._unsent_replies(tuple(holder)):
+                    if holder[key] != value and type(holder[key]) is not dict:
+                        raise _may_be_the_reference(name, route, (*route[:-1], key), holder[key])
+                return
+
+    def _find_unsent_replies(self, keys: tuple[str, ...]) -> list[str]:
+        return [k for k in keys if k not in self._sent and names_a_model(k) and names_a_reply(k)]
 
 
 def _first_reply(replies: list[Route], row: dict[str, Any]) -> Any:
@@ -63,7 +92,7 @@ def _refuse_a_reference(
     name: str, used: Route, routes: tuple[Route, ...], row: dict[str, Any]
 ) -> None:
     """Raise ExpressionError if the row has another alternative, which may be the real output."""
-    holder = at_route(row, used[:-1])
+    holder = json_inside(at_route(row, used[:-1]))
     # The suite may not list the name under which this row has the model's output.
     beside = (
         [(*used[:-1], key) for key in holder if names_a_model(key)] if type(holder) is dict else []
@@ -75,10 +104,13 @@ def _refuse_a_reference(
         and (value := at_route(row, route, _ABSENT)) is not _ABSENT
     }
     if others and at_route(row, used) not in others.values():
-        other, value = next(iter(others.items()))
-        fault = "is empty" if is_empty(value) else "differs"
-        raise ExpressionError(
-            f'state.{name}: "{".".join(used)}" may be the reference and not the output, since this'
-            f' case also has "{".".join(other)}", which {fault}.'
-            " Name only the field to grade under [state]"
-        )
+        raise _may_be_the_reference(name, used, *next(iter(others.items())))
+
+
+def _may_be_the_reference(name: str, used: Route, other: Route, value: Any) -> ExpressionError:
+    fault = "is empty" if is_empty(value) else "differs"
+    return ExpressionError(
+        f'state.{name}: "{".".join(used)}" may be the reference and not the output, since this'
+        f' case also has "{".".join(other)}", which {fault}.'
+        " Name only the field to grade under [state]"
+    )

@@ -162,7 +162,8 @@ def _outlines(text: str) -> list[_Outline]:
             outlines[-1].names_agree = _name_one_file(*names[-2:])
     # In a diff of two folders, from `diff` or `git diff --no-index`, nothing says where each ends.
     for outline in outlines if compares_folders else ():
-        outline.paths[:0] = [tail for path in outline.paths[-1:] for tail in tails_of(path)]
+        names = outline.paths if outline.is_moved else outline.paths[-1:]
+        outline.paths[:0] = [tail for path in dict.fromkeys(names) for tail in tails_of(path)]
     return outlines
 
 

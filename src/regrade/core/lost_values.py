@@ -5,7 +5,18 @@ They differ in how often somebody means them, so each reader takes only some of 
 
 import re
 
-_SHEET_ERRORS = ("#N/A", "#NAME?", "#REF!", "#VALUE!", "#ERROR!", "#DIV/0!", "#NUM!")
+_SHEET_ERRORS = (
+    "#N/A",
+    "#NAME?",
+    "#REF!",
+    "#VALUE!",
+    "#ERROR!",
+    "#DIV/0!",
+    "#NUM!",
+    "#NULL!",
+    "#SPILL!",
+    "#CALC!",
+)
 LOST_WORDS = frozenset({"null", "NULL", "\\N", "nan", "NaN", "<NA>", *_SHEET_ERRORS})
 """What databases, data frames and spreadsheets write. A table's cell with one of these is null."""
 

@@ -8,7 +8,7 @@ from regrade.core.canonical import digest, sha256, to_bytes
 from regrade.core.json_text import json_inside
 
 _NOTE_START = "[Not shown \u2014 it is not text: "
-_DATA_URL = r"data:(?!text/)(?P<type>[a-z]+/[\w.+-]+)(?:;[\w=-]+)*;base64,[A-Za-z0-9+/=_-]{64,}"
+_DATA_URL = r"data:(?P<type>[a-z]+/[\w.+-]+)(?:;[\w=-]+)*;base64,[A-Za-z0-9+/=_-]{64,}"
 _SIGNATURES = {
     "iVBORw0KGg": "image/png",
     "/9j/": "image/jpeg",

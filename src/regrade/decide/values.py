@@ -25,6 +25,11 @@ class PartAnswer(NamedTuple):
     check: PartCheck | None = None
     """Set for an answer to one of the questions that a part is also asked about a requirement."""
 
+    @property
+    def evidence(self) -> str:
+        """The hash of what the judge read. Two parts may have one name, as two runs of lines do."""
+        return self.part.reply.state_sha256
+
 
 def value_of(answer: Answer, scale: Scale) -> float:
     if isinstance(answer, NoulAnswer):
@@ -112,18 +117,18 @@ def deciding_answer(
     # is updated" by updating none. So a requirement must hold in every part that it is about,
     # unless one part does all the work that it asks for.
     unrelated, enough = _parts_that_are(found, "unrelated"), _parts_that_are(found, "enough")
-    is_about_some_part = any(each.part.name not in unrelated for each in own)
+    is_about_some_part = any(each.evidence not in unrelated for each in own)
     excuses = unrelated if is_about_some_part else {}
-    by_part = [max(each, excuses.get(each.part.name, each), key=value) for each in own]
-    alone = [each for each in own if each.part.name in enough]
+    by_part = [max(each, excuses.get(each.evidence, each), key=value) for each in own]
+    alone = [each for each in own if each.evidence in enough]
     met = max([min(by_part, key=value), *alone], key=value)
     return min([met, *(each for each in found if each.check == "no_conflict")], key=value)
 
 
 def _parts_that_are(found: list[PartAnswer], check: PartCheck) -> dict[str, PartAnswer]:
-    """By the part's name, each answer to this check that is more likely yes than no."""
+    """By the part's evidence, each answer to this check that is more likely yes than no."""
     return {
-        each.part.name: each
+        each.evidence: each
         for each in found
         if each.check == check and isinstance(each.answer, NoulAnswer)
         if each.answer.noul > 1 - each.answer.noul

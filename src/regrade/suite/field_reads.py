@@ -59,15 +59,18 @@ class FieldReads:
 field_reads = lru_cache(maxsize=1024)(FieldReads)
 
 
-def places_read(values: Iterable[str], conditions: Iterable[str]) -> tuple[set[str], set[str]]:
-    """Return the keys that these expressions read at the top of a row, and those in its `state`.
+def keys_read(values: Iterable[str], conditions: Iterable[str] = ()) -> dict[str, frozenset[str]]:
+    """Return the keys that these expressions read in each field of a row. "" is the row itself.
 
     A key of the same name elsewhere, as in `steps[?error]`, is another field.
     """
     found = [field_reads(text, False) for text in values]
     found += [field_reads(text, True) for text in conditions]
     routes = [r for each in found for read in each.reads if read.on_row for r in read.routes]
-    return {route[0] for route in routes}, {r[1] for r in routes if r[0] == "state" and r[1:]}
+    keys = {"": frozenset(route[0] for route in routes)}
+    for holder in {route[0] for route in routes if route[1:]}:
+        keys[holder] = frozenset(route[1] for route in routes if route[1:] and route[0] == holder)
+    return keys
 
 
 class _Context(NamedTuple):
