@@ -17,6 +17,7 @@ WITH_CONTEXT = PICKED | {"context": {"from": "context || sources", "optional": T
     [
         *(({key: "Timed out"}, "ungraded") for key in ("error", "Exception", "errorMessage")),
         ({"api_error": {"code": 429}}, "ungraded"),
+        ({"error": {"code": 0, "message": ""}, "err": 0.02}, "pass"),
         ({"response.error": "Timed out"}, "ungraded"),
         ({"baseline.error": "Timed out"}, "pass"),
         ({"state": {"response": "It is", "error": "Timed out"}}, "ungraded"),

@@ -69,5 +69,9 @@ def _unread_errors(keys: tuple[str, ...], read: frozenset[str]) -> list[str]:
 
 
 def _is_an_error(found: Any) -> bool:
+    if isinstance(found, dict):  # As in {"code": 0, "message": ""}.
+        return any(map(_is_an_error, found.values()))
+    if isinstance(found, float) and not found.is_integer():  # It is a measure, and no code.
+        return False
     says_no_error = str(found).strip().lower() in _NO_ERROR
     return not (is_empty(found) or says_none(found) or says_no_error or truth_of(found) is False)

@@ -102,6 +102,7 @@ def _refuse_a_reference(
         for route in (*routes, *beside)
         if route[-1] not in _OUTPUT_OR_REFERENCE
         and (value := at_route(row, route, _ABSENT)) is not _ABSENT
+        and value is not True  # It is a flag, such as "generated".
     }
     if others and at_route(row, used) not in others.values():
         raise _may_be_the_reference(name, used, *next(iter(others.items())))

@@ -30,7 +30,7 @@ _SECTIONS: dict[str, list[Callable[..., None]]] = {
 _COMMANDS = {function.__name__: function for function in chain(*_SECTIONS.values())}
 _LAST_ONE_COUNTS = {
     *("--rpm", "--tps", "--concurrency", "--timeout", "--max-cost", "--price", "--base-url"),
-    *("--ray", "--workers", "--out", "--log-format", "--port"),
+    *("--ray", "--workers", "--out", "--format", "--log-format", "--port", "--reviewer"),
 }
 """A script may override these, since they choose neither what is judged nor how."""
 

@@ -30,6 +30,7 @@ _NO_ANSWER = {
     Doubt.TEXT_OR_LIST: "reads a value that could be a text or a list. Write name[*] for the list,"
     " or to_string(name) for the text",
 }
+_PRESENT = {Doubt.OTHER_ITEMS, Doubt.OTHER_VALUE}
 _TAKE_THE_STRICTER = {Doubt.FAILURE, Doubt.NO_PATHS, Doubt.NEARLY_EQUAL}
 
 
@@ -86,7 +87,7 @@ class Condition:
                 return first
             if first is False:  # As `!error` is for a message.
                 return False
-            if stricter and doubts == {Doubt.OTHER_ITEMS}:  # As in `when = "sources"`.
+            if stricter and doubts <= _PRESENT:  # As in `when = "sources && kind == 'qa'"`.
                 return True
         lost_name = next(iter(reading.lost_names), "")
         raise ExpressionError(f"{brief(self.text)} {_explanation(doubts, lost_name)}")
