@@ -62,7 +62,9 @@ def test_jev_is_known_under_a_gateways_name_and_its_imitators_are_not():
         ("jev:1.14.0", "jev-1.14", "jev:1.16.0"),
         ("tev-1.2.gguf", "/models/tev-1.2.gguf", "tev-1.3.gguf"),
         ("jev-1-14", "jev-1.14.0", "jev-1-16"),
-        ("judge-v2", "judge-v2.1", "judge-v20"),
+        ("judge-v2", "judge-v2.1.0", "judge-v20"),
+        ("deepseek-v3", "deepseek-v3-0324", "deepseek-v3.1"),
+        ("jev-1.14", "jev-1.14.2", "jev-1.16.2"),
     ],
 )
 def test_a_number_beside_a_tag_or_a_suffix_is_still_pinned(asked, same, other):

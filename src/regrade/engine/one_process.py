@@ -46,7 +46,7 @@ async def run_here(
 ) -> Run:
     """Grade a user's cases, once the suite is known to fit them."""
     loaded = load_suite(suite)
-    settings = Settings.of(loaded.suite, options)
+    settings = Settings.of(loaded.suite, options, folder)
     inputs = Inputs(cases, loaded, fields_not_in_ids(folder, settings.reuse))
     if sample:
         sample.check(loaded, inputs)
@@ -117,7 +117,7 @@ async def grade(
         opened.push_async_callback(judge.aclose)
         log = earlier or opened.enter_context(LogWriter(folder))
         deciding_seed = sampler.seed if sampler and sampler.decides_pass_rate else None
-        before, resume = log.totals.start, Resume(log, deciding_seed)
+        before, resume = log.totals.start, Resume(log, deciding_seed, shard)
         check_same_shard(folder, before, details.get("shard"))
         check_same_judge(log, provider)
         reuse, other_judges = by_judge(reuse, provider)

@@ -176,7 +176,7 @@ async def _grade(
         base.suite,
         sampler or _cases(base, evidence),
         folder,
-        Settings.of(as_run, options),
+        Settings.of(as_run, options, folder),
         files=evidence.files,
         counting=iter([log.index.count_cases()]),
         any_model=True,

@@ -21,6 +21,7 @@ from regrade.store.blocks import map_blocks
 from regrade.store.copies import ResultCopies
 from regrade.store.failed_evidence import FailedEvidence
 from regrade.store.records import RunLink, Start
+from regrade.store.replaced_results import resume_needs_history
 from regrade.store.rescorable import check_rescorable
 from regrade.store.run import Run, log_of, open_run
 from regrade.store.states import STATES_NAME
@@ -99,6 +100,7 @@ def _rescore(
         rescored=link,
         not_in_ids=log_of(base).not_in_ids,
         sample_seed=base.start.sample_seed,
+        lacks_history=resume_needs_history(source),
     )
     log.begin(loaded.suite, start)
     if (base.folder / STATES_NAME).exists():

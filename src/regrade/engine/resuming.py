@@ -4,17 +4,22 @@ A case that did not pass may be edited or replaced. But an input that has shrunk
 and it may not lose what blocked it.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterable, Iterator
 from functools import cached_property
 
 from regrade.core.canonical import digest
 from regrade.core.case import Case
 from regrade.core.cause import BAD_INPUT, Cause, CauseCode
+from regrade.core.errors import RegradeError
 from regrade.core.result import Measurement, Result
+from regrade.core.shard import Shard
 from regrade.core.verdict import Verdict
-from regrade.engine.lost_causes import lost_cause
-from regrade.store.input_history import InputHistory, InputRow, blocked_since_passing
+from regrade.decide.lost_causes import lost_cause
+from regrade.plan.unasked import unasked_questions
+from regrade.store.input_history import InputHistory, InputRow
+from regrade.store.records import ResultRecord
+from regrade.store.replaced_results import blocked_since_passing, shown_by_samples
 from regrade.store.writer import LogWriter
 
 _NOT_A_CASE = BAD_INPUT - {CauseCode.INVALID_CASE, CauseCode.REPEATED_ID}
@@ -24,10 +29,15 @@ _NOT_A_CASE = BAD_INPUT - {CauseCode.INVALID_CASE, CauseCode.REPEATED_ID}
 class Resume:
     """Make it before grading begins, while the log is as the last start left it."""
 
-    def __init__(self, log: LogWriter, deciding_seed: int | None) -> None:
+    def __init__(self, log: LogWriter, deciding_seed: int | None, shard: Shard | None) -> None:
         """`deciding_seed` is that of a sample which may decide the pass rate."""
-        last_seed = log.totals.start and log.totals.start.sample_seed
-        self._draws_the_same_cases = deciding_seed is not None and deciding_seed == last_seed
+        if log.totals.start and log.start.lacks_history:
+            raise RegradeError(
+                f"{log.path.parent} was rescored from a run whose input had changed between starts,"
+                " and does not know what failed before. Resume that run and rescore it again, or"
+                f" choose a new --out and add --reuse {log.path.parent}."
+            )
+        self._deciding_seed, self._shard = deciding_seed, shard
         self._log, self._resumed_at = log, log.chain.size
         self._expected_cases = log.totals.expected_cases
         self._has_replaced_results = log.totals.starts > 1
@@ -39,9 +49,14 @@ class Resume:
         """For each of those rows that is now read as a case, its id."""
         self._edited: list[str] = []
         """The cases that did not pass and are graded again, other than for a lost answer."""
+        self._blocked_states = _blocked_states(log) if shard else set()
+        self._in_other_shards: dict[str | None, list[Measurement]] = defaultdict(list)
+        """For each of those states, the cases that have it in the rest of the input."""
 
     def watch(self, cases: AsyncIterator[Case]) -> AsyncIterator[Case]:
-        """Return the same cases, and look among them for the rows that once repeated an id."""
+        """Return the same cases, and look among them for what the last start left blocked."""
+        if self._shard and self._blocked_states:
+            cases = self._look_in_other_shards(cases, self._shard)
         return self._find_originals(cases) if self._repeated_rows else cases
 
     def reason_not_to_replace(self, case: Case, unasked: dict[str, Cause]) -> str | None:
@@ -51,9 +66,8 @@ class Resume:
         for old in (*blocked, *self._hidden_by(blocked)):
             if lost := lost_cause(old, new, case.state_sha256):
                 return self._with_advice(_has_lost(case.id, lost))
-        for old in blocked:
-            if self._would_bias_the_sample(old) and _is_edited(old, case):
-                return _biased(old)
+        if (shown := self._shown.get(case.id)) and _is_edited(shown, new, case.state_sha256):
+            return _biased(shown)
         if any(old.measurement.problem or old.settled is not Verdict.UNGRADED for old in blocked):
             self._edited.append(case.id)
         return None
@@ -67,9 +81,9 @@ class Resume:
         absent = log.index.absent() if log.was_resumed else []
         if loss := self._loss(absent, size, has_every_case=has_every_case):
             return self._with_advice(loss)
+        if not has_every_case and (shown := self._shown_and_changed(set(absent))):
+            return _biased(shown)
         blocked = self._blocked(absent)
-        if replaced := next(filter(self._would_bias_the_sample, blocked), None):
-            return _biased(replaced)
         if absent:
             note = f"{len(absent):,} earlier cases are no longer in the input, and are left out."
             log.add_note(f"{note} They include {_described(blocked)}." if blocked else note)
@@ -91,9 +105,21 @@ class Resume:
     def _blocked_offsets(self) -> dict[str, list[int]]:
         return blocked_since_passing(self._log)
 
-    def _would_bias_the_sample(self, blocked: Result) -> bool:
-        """A sample shows only its own failures. It shows every row that cannot be read."""
-        return self._draws_the_same_cases and blocked.verdict is not Verdict.UNGRADED
+    @cached_property
+    def _shown(self) -> dict[str, Result]:
+        """The failures that earlier samples with the deciding seed have shown, by case."""
+        if self._deciding_seed is None or not self._log.was_resumed:
+            return {}
+        offsets = shown_by_samples(self._log, self._deciding_seed).values()
+        return {result.case: result for result in _not_passed(map(self._log.result, offsets))}
+
+    def _shown_and_changed(self, absent: set[str]) -> Result | None:
+        """One of those that this start, or any before it, found edited or gone."""
+        for case, old in self._shown.items():
+            now = [] if case in absent else self._log.results_of(case)
+            if not now or _is_edited(old, now[0].measurement, now[0].state_sha256):
+                return old
+        return None
 
     def _with_advice(self, loss: str) -> str:
         return (
@@ -111,15 +137,28 @@ class Resume:
                 self._originals[content] = case.id
             yield case
 
+    async def _look_in_other_shards(
+        self, cases: AsyncIterator[Case], shard: Shard
+    ) -> AsyncIterator[Case]:
+        suite = self._log.suite
+        async for case in cases:
+            is_wanted = case.state_sha256 in self._blocked_states and not case.problem
+            if is_wanted and not shard.owns(case, has_trials=bool(suite.fields.trial)):
+                new = Measurement(case.questions, case.facts, [], unasked_questions(case, suite))
+                self._in_other_shards[case.state_sha256].append(new)
+            yield case
+
     def _loss(self, absent: list[str], size: int, *, has_every_case: bool) -> str | None:
         log = self._log
         if size < self._expected_cases:
             return _cut_short(self._expected_cases, size)
         is_joined = log.was_resumed and log.suite.fields.join
-        if not (absent or is_joined) or self._had_passed:
+        if not (absent or is_joined or self._has_replaced_results) or self._had_passed:
             return None
         lost = self._blocked(absent)
         history = InputHistory(log, self._resumed_at, absent, set(self._originals.values()))
+        if not (absent or is_joined):
+            return self._lost_under_a_new_id([], history)
         if size < history.unfinished_size:
             return _cut_short(history.unfinished_size, size)
         if is_joined and 0 < len(log.start.files) < history.earlier_files:
@@ -133,12 +172,22 @@ class Resume:
         for file, how in shrinkages:
             if there := [result for result in lost + displaced if result.source.startswith(file)]:
                 return f"{how}, and has lost {_described(there)}."
-        # A generated id changes with any field of the row.
+        return self._lost_under_a_new_id(lost, history)
+
+    def _lost_under_a_new_id(self, lost: list[Result], history: InputHistory) -> str | None:
+        """A generated id changes with any field of the row, and its shard may change with it."""
+        followed = set()
         for old, successors in history.renamed(lost):
             # It may have become any of them, so one that still has the cause is enough.
             losses = (lost_cause(old, new.measurement, new.state_sha256) for new in successors)
             if (what := next(losses)) and all(losses):
                 return _has_lost(old.case, what)
+            followed.add(old.case)
+        for old in (result for result in lost if result.case not in followed):
+            # A shard cannot tell which of these are new, so each must still have the cause.
+            for new in self._in_other_shards[old.state_sha256]:
+                if what := lost_cause(old, new, old.state_sha256):
+                    return _has_lost(old.case, what)
         return None
 
     def _is_no_case(self, result: Result, history: InputHistory) -> bool:
@@ -148,6 +197,11 @@ class Resume:
             original = self._originals.get(result.content_sha256)
             return original is not None and original not in history.edited
         return code in _NOT_A_CASE
+
+
+def _blocked_states(log: LogWriter) -> set[str | None]:
+    doubtful = log.index.query("SELECT offset FROM results WHERE severity > 0").fetchall()
+    return {log.record(offset, ResultRecord).state_sha256 for (offset,) in doubtful} - {None}
 
 
 def _was_examined_whole(result: Result) -> bool:
@@ -188,14 +242,14 @@ def _shrunk(what: str, then: int, unit: str, now: int) -> str:
     return f"{what} has shrunk from {_counted(then, unit)} to {now:,}"
 
 
-def _is_edited(old: Result, case: Case) -> bool:
+def _is_edited(old: Result, new: Measurement, state_sha256: str | None) -> bool:
     was = old.state_sha256, old.facts.checks, old.measurement.questions.sha256
-    return was != (case.state_sha256, case.facts.checks, case.questions.sha256)
+    return was != (state_sha256, new.facts.checks, new.questions.sha256)
 
 
 def _biased(old: Result) -> str:
     return (
-        f'Case "{old.case}" did not pass in the last sample, and has changed since. The same seed'
+        f'Case "{old.case}" did not pass in an earlier sample, and has changed since. The same seed'
         " draws the cases that were fixed, and so overstates the pass rate. Give another --seed."
     )
 

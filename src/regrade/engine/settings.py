@@ -13,6 +13,7 @@ from regrade.engine.options import OPTIONS, Options
 from regrade.judge.provider import FUNCTION, Address, Provider, provider_for
 from regrade.judge.versions import is_jev
 from regrade.schedule.limits import Limits
+from regrade.store.reader import LOG_NAME, AuditLog
 from regrade.suite.schema import JudgeTable, ProviderName, Suite
 
 
@@ -28,7 +29,8 @@ class Settings:
     """As they were given. They can hold the key."""
 
     @classmethod
-    def of(cls, suite: Suite, options: Options) -> "Settings":
+    def of(cls, suite: Suite, options: Options, out: Path | None = None) -> "Settings":
+        """A run in `out` that is resumed keeps its price, unless the options give another."""
         if unknown := options.keys() - OPTIONS.keys():
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
@@ -50,6 +52,8 @@ class Settings:
             )
 
         limits: dict[str, Any] = {**provider.limits()}
+        if out and (price := _price_so_far(out, name)) is not None:
+            limits["price_usd_per_mtok"] = price
         for key in given.keys() & {limit.name for limit in fields(Limits)}:
             limits[key] = None if given[key] == "auto" else given[key]
         shared = Limits(**limits).shared_by(shards)
@@ -67,6 +71,14 @@ class Settings:
     def accepts(self, served: str) -> bool:
         """Return True if this run may use answers from the model `served`."""
         return self.provider.accepts(self.model, served)
+
+
+def _price_so_far(folder: Path, provider: str) -> float | None:
+    if not (folder / LOG_NAME).is_file():
+        return None
+    with AuditLog(folder / LOG_NAME) as log:
+        start = log.totals.start
+        return start.price_usd_per_mtok if start and log.provider == provider else None
 
 
 def _provider(table: JudgeTable, given: dict[str, Any]) -> Provider:

@@ -89,11 +89,11 @@ def is_same_model(asked: str, served: str) -> bool:
 
 
 def _is_same_number(asked: str, served: str) -> bool:
-    """`1.14` and `v2` may gain a part. A bare `4` is a generation, and `4.5` a later one."""
+    """`1.14` may gain a part. A bare `4` or `v4` is a generation, and `4.5` a later one."""
     if not asked:
         return True
     wanted, given = (re.findall(r"\d+", number) for number in (asked, served))
-    if asked.isdigit() and len(given) < 3:
+    if len(wanted) == 1 and len(given) < 3:
         return given in (wanted, [*wanted, "0"])
     return bool(given) and [*given, "0", "0"][: len(wanted)] == wanted
 

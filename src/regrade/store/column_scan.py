@@ -36,6 +36,7 @@ class _ReplyRow(msgspec.Struct, tag_field="kind", tag="reply", gc=False):
     input_tokens: int
     latency_ms: float
     origin: str | None = None
+    in_shard: str | None = None
 
 
 def scan(log: AuditLog, *wanted: type[msgspec.Struct]) -> Iterator[tuple[Ints, list[Any]]]:
@@ -136,6 +137,6 @@ def _add_causes_to_format_1(row: ResultRow, log: AuditLog) -> None:
 def _add_replies(builder: ReplyBuilder, rows: list[_ReplyRow], offsets: Ints, run_id: str) -> None:
     runs, first_offsets = [run_id] * len(rows), offsets.copy()
     for place, row in enumerate(rows):
-        if row.origin is not None:
-            runs[place], first_offsets[place] = split_origin(row.origin)
+        if first := row.origin or row.in_shard:
+            runs[place], first_offsets[place] = split_origin(first)
     builder.add(rows, runs, first_offsets)

@@ -1,4 +1,4 @@
-"""The evidence that reviewers failed, so that a fail can follow it when ids change."""
+"""What reviewers failed or took back, which must outlast a change of id and a gap in the runs."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
@@ -26,13 +26,16 @@ class FailedEvidence:
     def __init__(self, runs: Iterable[AuditLog]) -> None:
         """Read the runs' labels. Those whose case has since changed or gone count too."""
         self._histories: defaultdict[str, list[LabelHistory]] = defaultdict(list)
+        self._undos: list[tuple[str, LabelHistory]] = []
         for run in runs:
             self._add(run)
 
     def _add(self, run: AuditLog) -> None:
         for case, content in run.labelled_contents():
             events = run.label_events(case, content)
-            if any(event.label == "fail" for event in events):
+            if undos := [event for event in events if _takes_back(event)]:
+                self._undos.append((content, LabelHistory(run, case, undos, None)))
+            if _may_count_against(events):
                 current = [r for r in run.results_of(case) if r.content_sha256 == content]
                 own = own_questions(current[0].measurement.questions, run) if current else None
                 self._histories[content].append(LabelHistory(run, case, events, own))
@@ -44,10 +47,15 @@ class FailedEvidence:
         return content_sha256 in self._histories
 
     def copy_to(self, log: LogWriter, *, except_for: Container[str] = ()) -> None:
-        """Copy each history under its own id, since a later run may have its evidence again."""
+        """Copy each history under its own id, since a later run may have its evidence again.
+
+        Every undo is copied, since an older run may bring back the label that it took back.
+        """
         for content, histories in self._histories.items():
             for each in histories if content not in except_for else ():
                 log.copy_labels(each.run, each.case, content, each.events)
+        for content, each in self._undos:
+            log.copy_labels(each.run, each.case, content, each.events)
 
     def no_longer_failed(self) -> set[str]:
         """The contents whose fails have all been undone or replaced."""
@@ -76,6 +84,17 @@ class FailedEvidence:
 def own_questions(questions: Questions, run: AuditLog) -> frozenset[str]:
     """The hashes of the questions that a case adds to those of the run's suite."""
     return frozenset(q.sha256 for name, q in questions.items() if name not in run.suite.questions)
+
+
+def _takes_back(event: LabelEvent) -> bool:
+    """In format 1, an undo is an event that replaces all others and has no label."""
+    return event.undoes is not None or (event.replaces_all and event.label is None)
+
+
+def _may_count_against(events: list[LabelEvent]) -> bool:
+    """True for a fail, and for a changed rating, which may be a fail under another `pass_at`."""
+    raters = [event.reviewer for event in events if event.rating is not None]
+    return len(set(raters)) < len(raters) or any(event.label == "fail" for event in events)
 
 
 def _still_fails(events: list[LabelEvent]) -> bool:

@@ -25,6 +25,8 @@ class _Entry(NamedTuple):
     position: int
     row: InputRow
     state_sha256: str | None
+    blocked_at: int | None
+    """The offset of its result, if the grader did not pass it."""
 
 
 class InputHistory:
@@ -46,20 +48,28 @@ class InputHistory:
         self._log = log
         self._earlier: dict[int, _Entry] = {}
         self._current: dict[str, _Entry] = {}
+        self._dropped: dict[str, list[int]] = defaultdict(list)
+        """By evidence, the blocked results that were removed with no successor examined."""
         self._row = lru_cache(maxsize=None)(InputRow)
         fingerprints = defaultdict[str, set[str | None]](set)
-        start, seal = None, None
+        start: Start | None = None
+        seal: Seal | None = None
         log.chain.flush()
         for offset, record, _ in read_records(log.path):
             if isinstance(record, ResultRecord):
-                self._add(record, is_earlier=offset < resumed_at)
+                self._add(offset, record, is_earlier=offset < resumed_at)
                 if record.case in follow:
                     fingerprints[record.case].add(record.fingerprint)
             elif isinstance(record, RemovedRecord):
-                self._current.pop(record.case, None)
+                gone = self._current.pop(record.case, None)
+                if gone and gone.blocked_at and gone.state_sha256:
+                    self._dropped[gone.state_sha256].append(gone.blocked_at)
             elif isinstance(record, Seal):
                 seal = seal if seal and seal.finished else record
             elif isinstance(record, Start):
+                if self._dropped and seal and (seal.finished or seal.sample):
+                    for entry in self._readable():
+                        self._dropped.pop(entry.state_sha256 or "", None)
                 if start and seal and seal.finished:
                     self._begin_from(start, seal)
                 elif start:
@@ -95,20 +105,29 @@ class InputHistory:
         return map(self._log.result, offsets.values())
 
     def renamed(self, absent: list[Result]) -> Iterator[tuple[Result, Iterator[Result]]]:
-        """Each of these results whose evidence is now under new ids, with the results of those."""
-        earlier = {entry.case for entry in self._earlier.values()}
-        new_ids = defaultdict(list)
-        for entry in self._current.values():
-            if entry.state_sha256 and entry.case not in earlier:
-                new_ids[entry.state_sha256].append(entry.case)
-        for old in absent:
-            if old.state_sha256 and (found := new_ids[old.state_sha256]):
-                yield old, (self._log.results_of(case)[0] for case in found)
+        """Each of these results whose evidence is now under new ids, with the results of those.
 
-    def _add(self, result: ResultRecord, *, is_earlier: bool) -> None:
+        So too for one that an earlier start removed, as when its successor was not drawn.
+        """
+        earlier = {entry.case for entry in self._earlier.values()}
+        ids = defaultdict(list)
+        for entry in self._readable():
+            ids[entry.state_sha256].append(entry.case)
+        found = [(old, [c for c in ids[old.state_sha256] if c not in earlier]) for old in absent]
+        for state_sha256, offsets in self._dropped.items():
+            found += [(self._log.result(at), ids[state_sha256]) for at in offsets]
+        for old, cases in found:
+            if cases and old.settled is not Verdict.PASS:
+                yield old, (self._log.results_of(case)[0] for case in cases)
+
+    def _readable(self) -> Iterator[_Entry]:
+        return (e for e in self._current.values() if e.state_sha256 and e.row.is_readable)
+
+    def _add(self, offset: int, result: ResultRecord, *, is_earlier: bool) -> None:
         is_unreadable = result.problem or (result.causes and result.causes[0].code in UNREADABLE)
         row = self._row(file_of(result.source), not is_unreadable)
-        entry = _Entry(result.case, result.position, row, result.state_sha256)
+        blocked_at = None if result.verdict is Verdict.PASS else offset
+        entry = _Entry(result.case, result.position, row, result.state_sha256, blocked_at)
         self._current[result.case] = entry
         if is_earlier:
             self._earlier.setdefault(result.position, entry)
@@ -118,21 +137,3 @@ class InputHistory:
         self._earlier = {entry.position: entry for entry in self._current.values()}
         self.earlier_size = seal.input.cases if seal.input else len(self._earlier)
         self.earlier_files, self.unfinished_size = len(start.files), 0
-
-
-def blocked_since_passing(log: LogWriter) -> dict[str, list[int]]:
-    """For each case, the offsets of its results that did not pass, since the last that did.
-
-    It reads the whole log, since the index has only each case's latest results.
-    """
-    offsets: dict[tuple[str, int], list[int]] = defaultdict(list)
-    log.chain.flush()
-    for offset, record, _ in read_records(log.path):
-        if isinstance(record, ResultRecord) and record.verdict is Verdict.PASS:
-            offsets.pop((record.case, record.repeat), None)
-        elif isinstance(record, ResultRecord):
-            offsets[record.case, record.repeat].append(offset)
-    by_case: dict[str, list[int]] = defaultdict(list)
-    for (case, _), own in offsets.items():
-        by_case[case] += own
-    return by_case

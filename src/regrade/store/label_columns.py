@@ -1,6 +1,7 @@
 """Which columns of a label file are read, and which are not."""
 
 import re
+from collections.abc import Container
 from typing import Any
 
 from regrade.cases.row_values import as_id
@@ -41,6 +42,8 @@ _TIME_COLUMN = re.compile(r"(\b|_)(time|timestamp|date|datetime|at|when)\s*$", r
 def cells_of(data: dict[str, Any], log: AuditLog) -> dict[str, Any]:
     """The usual columns in any capitals, else the fields where the suite's cases keep them."""
     folded = _folded(data)
+    if len(folded) < len(data):
+        _check_no_column_twice(data, log.suite.fields)
     cells = {key: folded[key] for key in COLUMNS if not is_empty(folded.get(key))}
     fields = log.suite.fields
     places = [("case", fields.id), ("label", fields.label), ("case", "id")]
@@ -65,14 +68,22 @@ def cells_of(data: dict[str, Any], log: AuditLog) -> dict[str, Any]:
 
 def unread_columns(data: dict[str, Any], fields: Fields) -> list[str]:
     """The columns in which this row has something that `cells_of` does not read."""
-    folded = _folded(data)
-    places = f"id {fields.id} {fields.label} {fields.trial or ''}".casefold()
-    read = {*COLUMNS, *_REVIEWER_COLUMNS, *re.findall(r'(?<=")[^"]+(?=")|\w+', places)}
-    if _has_only_a_rating(folded, fields):
-        read.add("rating")
+    read = _read_columns(_folded(data), fields)
     return [
         k for k, cell in data.items() if k.strip().casefold() not in read and not is_empty(cell)
     ]
+
+
+def check_not_about_one_question(
+    data: dict[str, Any], unread: list[str], questions: Container[str]
+) -> None:
+    """Raise ValueError if a column such as `question_id` may narrow the row to one question."""
+    for column in unread:
+        if (name := str(data[column]).strip()) in questions:
+            raise ValueError(
+                f'"{column}" names the question "{name}", but this pass would release the whole'
+                ' case. Head the columns "question" and "value", or remove that column'
+            )
 
 
 def time_under_another_name(data: dict[str, Any], unread: list[str]) -> str | None:
@@ -88,6 +99,23 @@ def is_unexplained_rating(data: dict[str, Any], fields: Fields) -> bool:
         and number_in(folded["rating"]) is not None
         and not (fields.pass_words or fields.fail_words)
     )
+
+
+def _read_columns(folded: dict[str, Any], fields: Fields) -> set[str]:
+    places = f"id {fields.id} {fields.label} {fields.trial or ''}".casefold()
+    read = {*COLUMNS, *_REVIEWER_COLUMNS, *re.findall(r'(?<=")[^"]+(?=")|\w+', places)}
+    return read | {"rating"} if _has_only_a_rating(folded, fields) else read
+
+
+def _check_no_column_twice(data: dict[str, Any], fields: Fields) -> None:
+    """Of `Label` and `label`, only one would be read."""
+    folded = _folded(data)
+    read = _read_columns(folded, fields)
+    for key, cell in data.items():
+        name = key.strip().casefold()
+        if name in read and not is_empty(cell) and cell != folded[name]:
+            twins = " and ".join(f'"{each}"' for each in data if each.strip().casefold() == name)
+            raise ValueError(f"the columns {twins} have one name, and disagree. Rename one")
 
 
 def _has_only_a_rating(folded: dict[str, Any], fields: Fields) -> bool:

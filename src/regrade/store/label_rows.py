@@ -19,6 +19,7 @@ from regrade.store.label_cases import cases_named
 from regrade.store.label_columns import (
     COLUMNS,
     cells_of,
+    check_not_about_one_question,
     is_unexplained_rating,
     time_under_another_name,
     unread_columns,
@@ -142,6 +143,8 @@ def read_label_rows(
                 raise _RowError(_ONE_OR_ZERO, _ONE_OR_ZERO_FIX.format(cells["label"]))
             unread = [] if is_a_copy else unread_columns(row.data, log.suite.fields)
             if "state_sha256" not in cells:  # An export has many columns that are only to be read.
+                if entry.said.get("label") == "pass" and "label" in cells:
+                    check_not_about_one_question(row.data, unread, results[0].measurement.questions)
                 found.ignored_columns |= dict.fromkeys(unread)
                 if entry.time is None and (time := time_under_another_name(row.data, unread)):
                     entry.said.setdefault("unread_time", time)

@@ -178,6 +178,7 @@ def _write(shards: Sequence[_FinishedShard], folder: Path) -> None:
             suite_file=first.start.suite_file,
             price_usd_per_mtok=first.start.price_usd_per_mtok,
             keep_states=all(each.start.keep_states for each in shards),
+            lacks_history=any(each.start.lacks_history for each in shards),
             merged=[RunLink(shard=str(s.shard), run=s.run.id, head=s.end.head) for s in shards],
         )
         log.begin(log.suite, start)
@@ -215,6 +216,8 @@ def _copy_records(shard: _FinishedShard, log: LogWriter, failed: FailedEvidence)
         if isinstance(record, ResultRecord):
             for part in record.parts:
                 part.reply = new_offsets[bisect_left(old_offsets, part.reply)]
+        elif isinstance(record, ReplyRecord) and record.origin is None:
+            record.in_shard = record.first_recorded(shard.run.id, offset)
         new_offset = log.append(record)
         if isinstance(record, ReplyRecord):
             old_offsets.append(offset)

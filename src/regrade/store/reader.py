@@ -134,7 +134,7 @@ class AuditLog:
             answers_json = msgspec.Raw(msgspec.json.encode(answers))
         return StoredReply(
             offset,
-            record.origin or f"{run.id}:{offset}",
+            record.first_recorded(run.id, offset),
             record.model,
             record.state_sha256,
             record.repeat,

@@ -86,6 +86,8 @@ class Start(Record, tag="start", kw_only=True):
     not_in_ids: tuple[str, ...] | None = None
     """The fields that generated ids leave out. None in a run of version 0.1.0."""
     dropped_bytes: int = 0
+    lacks_history: bool = False
+    """True if it was rescored from a run whose earlier starts a resume would have to know."""
 
 
 class AttemptRecord(Record, tag="attempt", kw_only=True):
@@ -133,6 +135,13 @@ class ReplyRecord(Record, tag="reply", kw_only=True):
     tokens_estimated: bool = False
     faults: dict[str, str] = {}
     origin: str | None = None
+    """`RUN_ID:OFFSET` of its first record, if it is a copy that cost this run nothing."""
+    in_shard: str | None = None
+    """The same, if a shard of this merged run paid for it."""
+
+    def first_recorded(self, run_id: str, offset: int) -> str:
+        """What every copy of the reply is known by, given where this record is."""
+        return self.origin or self.in_shard or f"{run_id}:{offset}"
 
 
 class PartRecord(Struct, gc=False, omit_defaults=True):

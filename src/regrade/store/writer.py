@@ -215,8 +215,8 @@ class LogWriter(AuditLog):
         record.position, record.source = case.position, case.source
         for part in record.parts:
             reply = source.record(part.reply, ReplyRecord)
-            reply.origin = reply.origin or f"{source.run.id}:{part.reply}"
-            reply.time = reply.request_id = None
+            reply.origin = reply.first_recorded(source.run.id, part.reply)
+            reply.time = reply.request_id = reply.in_shard = None
             self._define_questions(source.questions(reply.questions))
             part.reply = self.append(reply)
         self._define_questions(case.questions)

@@ -155,5 +155,6 @@ def _reused(columns: Columns) -> Mask:
 
     Labels follow only the cases that did not change, so an earlier run's sample misses the rest.
     """
-    own = columns.log.run.id if columns.log else None
-    return columns.replies.any(columns.replies.where(lambda run: run != own))[columns.first]
+    log = columns.log
+    own = {log.run.id, *(shard.run for shard in log.start.merged)} if log else set()
+    return columns.replies.any(columns.replies.where(lambda run: run not in own))[columns.first]

@@ -13,6 +13,7 @@ from regrade.analysis.comparison.other_policy import verdicts_under
 from regrade.analysis.comparison.pairing import Pairs, same_key, same_keys, shared_keys
 from regrade.analysis.comparison.runs import changed_layers
 from regrade.core.question import Questions
+from regrade.decide.lost_causes import is_lost_gap, lost_cause
 from regrade.decide.redecide import own_questions
 from regrade.store.column_types import Ints, Mask
 from regrade.store.columns import PASS, Columns
@@ -51,7 +52,7 @@ def edited_cases(pairs: Pairs) -> Mask:
 
 
 def edited_graders(pairs: Pairs) -> Mask:
-    """True where a case has other questions of its own, or has lost a check or a question.
+    """True where a case has other questions of its own, or has lost a check, question or path.
 
     A new check is left to count as output, since it can only make a verdict worse.
     """
@@ -62,20 +63,38 @@ def edited_graders(pairs: Pairs) -> Mask:
     lost_check = pairs.graded & (shared_keys(old, new) < old.sizes)
     # With the same evidence, only a change in what a `when` reads can make a question not apply.
     is_skipped = pairs.graded & pairs.same_state & (pairs.new.gaps.sizes > pairs.old.gaps.sizes)
-    is_skipped |= pairs.graded & _lost_optional_evidence(pairs)
+    is_skipped |= pairs.graded & (_lost_questions(pairs) | _lost_paths(pairs))
     is_skipped &= pairs.new.verdict == PASS
     return lost_check | is_skipped | _own_questions_differ(pairs, pairs.graded)
 
 
-def _lost_optional_evidence(pairs: Pairs) -> Mask:
-    """True where a question is no longer asked, and only the loss of a field can be why."""
+def _lost_questions(pairs: Pairs) -> Mask:
+    """True where a case passes, and has lost what made a deciding question apply."""
     suite, lost = pairs.new.suite, np.zeros(len(pairs), dtype=bool)
     rules = suite.rules(suite.questions)
     for name in pairs.new.gaps.keys:
         question = suite.questions.get(name)
-        decides = name in rules.gates or name in rules.vetoes or name in rules.weights
-        if question and decides and not (question.when or question.paths):
-            lost |= pairs.new.gaps.has(name) & pairs.old.values.has(name)
+        if question and not (name in rules.gates or name in rules.vetoes or name in rules.weights):
+            continue
+        unasked = pairs.new.gaps.has(name) & pairs.old.values.has(name)
+        unasked &= (pairs.new.verdict == PASS) & ~lost
+        if question and not (question.when or question.paths):
+            lost |= unasked  # It has no other way not to apply, so no result need be read.
+            continue
+        for row in np.flatnonzero(unasked):
+            gap = pairs.new.result(row).measurement.gaps[name]
+            lost[row] = is_lost_gap(gap, has_new_evidence=not pairs.same_state[row])
+    return lost
+
+
+def _lost_paths(pairs: Pairs) -> Mask:
+    """True where the same evidence now passes, and no longer names the file that blocked it."""
+    old, new = pairs.old, pairs.new
+    lost = pairs.same_state & ~same_key(old.paths, new.paths)
+    lost &= (old.verdict != PASS) & (new.verdict == PASS)
+    for row in np.flatnonzero(lost):
+        now = new.result(row)
+        lost[row] = bool(lost_cause(old.result(row), now.measurement, now.state_sha256))
     return lost
 
 

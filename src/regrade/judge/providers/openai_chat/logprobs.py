@@ -16,6 +16,19 @@ NO_LOGPROBS = (
 )
 _SPACES = " \t\r\n\u2581\u0120"
 """Some servers write a token's leading space as its vocabulary does."""
+_USUAL_ENDS = frozenset(
+    (
+        "stop",
+        "length",
+        "eos",
+        "eos_token",
+        "end_turn",
+        "stop_sequence",
+        "max_tokens",
+        "model_length",
+    )
+)
+"""The words of various servers for a reply that ended by itself, or at the limit of tokens."""
 _ROUNDING = 0.01
 _MOST_UNLISTED = 0.1
 """A label that is not listed counts as 0 only if it cannot hold more than this share."""
@@ -46,6 +59,7 @@ class _ChatChoice(Struct, gc=False):
     message: _ChatMessage | None = None
     logprobs: _Logprobs | None = None
     finish_reason: Any = None
+    error: Any = None
 
 
 def read_answer(question: Question, choice: Any, min_label_mass: float) -> Answer | str | None:
@@ -57,12 +71,18 @@ def read_answer(question: Question, choice: Any, min_label_mass: float) -> Answe
     message = reply.message or _ChatMessage()
     if message.refusal or reply.finish_reason == "content_filter":
         return "the judge refused to answer"
+    if reply.error:
+        return "the server reports an error in its reply"
+    if reply.finish_reason and str(reply.finish_reason).lower() not in _USUAL_ENDS:
+        return f"the reply ended with the finish_reason {str(reply.finish_reason)[:40]!r}"
+    if not (message.content or message.reasoning_content or message.reasoning):
+        return "the model's reply is empty"
     positions = reply.logprobs.content if reply.logprobs else None
-    if positions and positions[0].top_logprobs:
-        return _answer(question, positions[0].top_logprobs, min_label_mass)
-    if message.content or message.reasoning_content or message.reasoning:
+    if not (positions and positions[0].top_logprobs):
         return None
-    return "the model's reply is empty, and has no logprobs"
+    if isinstance(message.content, str) and message.content.isspace():
+        return "the model's reply is empty"
+    return _answer(question, positions[0].top_logprobs, min_label_mass)
 
 
 def _answer(question: Question, listed: list[_Alternative], min_label_mass: float) -> Answer | str:

@@ -28,6 +28,13 @@ def lost_cause(old: Result, new: Measurement, state_sha256: str | None) -> str |
     return None
 
 
+def is_lost_gap(gap: Cause, *, has_new_evidence: bool) -> bool:
+    """True if a question that had an answer has this gap only because its case lost something."""
+    if gap.code in _NOT_ABOUT_THIS_WORK:
+        return not has_new_evidence
+    return gap.code is CauseCode.OPTIONAL_FIELD_EMPTY
+
+
 def _new_name(name: str, old: Questions, new: Questions) -> str | None:
     """Return the question's id in the edited case, or None if it is gone.
 
@@ -51,10 +58,7 @@ def _what_is_lost(
         return None
     gap = new.gaps.get(new_name) if new_name else None
     had_an_answer = cause.value is not None and cause.code is not CauseCode.IMPUTED
-    why_not_asked = gap.code if gap and had_an_answer else None
-    is_lost = (
-        new_name is None
-        or why_not_asked is CauseCode.OPTIONAL_FIELD_EMPTY
-        or (why_not_asked in _NOT_ABOUT_THIS_WORK and not has_new_evidence)
+    is_lost = new_name is None or (
+        had_an_answer and gap and is_lost_gap(gap, has_new_evidence=has_new_evidence)
     )
     return f'its question "{cause.question}"' if is_lost else None
