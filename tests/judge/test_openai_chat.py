@@ -100,6 +100,27 @@ def test_more_options_than_letters_are_never_sent(run, openai_server):
     assert ("at most 25 options" in result.reasons[0], openai_server.received) == (True, [])
 
 
+@pytest.mark.parametrize(
+    ("fields", "verdict"),
+    [
+        ({"message": {"content": ""}}, "ungraded"),
+        ({"message": {"content": None}}, "ungraded"),
+        ({"message": {"content": " "}}, "ungraded"),
+        ({"finish_reason": "error"}, "ungraded"),
+        ({"finish_reason": "abort"}, "ungraded"),
+        ({"error": {"message": "The provider went away."}}, "ungraded"),
+        ({"finish_reason": "length"}, "pass"),
+        ({"finish_reason": None}, "pass"),
+    ],
+)
+def test_logprobs_count_only_in_a_reply_that_came_whole(run, openai_server, fields, verdict):
+    openai_server.aliases["chat"] = "chat"
+    logprobs = {"content": [{"top_logprobs": [{"token": "Yes", "logprob": 0}]}]}
+    whole = {"message": {"content": "Yes"}, "logprobs": logprobs}
+    openai_server.fail_next(reply_with(**whole | fields))
+    assert [result.verdict for result in run()] == [verdict]
+
+
 def test_a_lower_minimum_grades_more_and_its_answers_stay_with_it(run, openai_server):
     openai_server.answer = lambda asked: {"The": 0.8, "Yes": 0.2}
     lenient = run(judge={"min_label_mass": 0.1}, out="lenient")

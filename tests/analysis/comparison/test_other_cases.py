@@ -243,3 +243,41 @@ def test_outputs_are_not_better_for_losing_their_optional_evidence(
     before = grade(rows, tables, out="before")
     after = grade([row | {"context": context} for row in rows], tables, out="after")
     assert regrade.compare(before, after).conclusion == conclusion
+
+
+@pytest.mark.parametrize(
+    ("edit", "conclusion"),
+    [
+        ({"context": None}, "cannot_tell"),
+        ({"context": "Related."}, "better"),
+        ({"context": None, "kind": "chat", "reply": "Hello."}, "better"),
+    ],
+)
+def test_a_question_that_still_applies_may_not_lose_its_evidence(judge, grade, edit, conclusion):
+    tables = suite(
+        state={"reply": "reply", "context": {"from": "context", "optional": True}},
+        policy={"missing": {"grounded": "renormalise"}},
+    )
+    tables["questions"]["grounded"] = {
+        "type": "noul",
+        "instructions": "The context supports the reply.",
+        "evidence": ["reply", "context"],
+        "when": "kind == 'rag'",
+    }
+    judge.answer = lambda asked: 0.1 if asked.state.get("context") == "Unrelated." else 0.99
+    rows = [{"id": n, "kind": "rag", "reply": f"R{n}.", "context": "Unrelated."} for n in range(40)]
+    before = grade(rows, tables, out="before")
+    after = grade([row | edit for row in rows], tables, out="after")
+    assert regrade.compare(before, after).conclusion == conclusion
+
+
+@pytest.mark.parametrize(
+    ("edit", "conclusion"),
+    [({"paths": ["a.py"]}, "cannot_tell"), ({"paths": ["a.py"], "state": "New."}, "better")],
+)
+def test_the_same_output_is_not_better_for_losing_a_sensitive_path(grade, edit, conclusion):
+    tables = suite(policy={"sensitive_paths": ["auth/**"]})
+    rows = [{"id": n, "state": f"Change {n}.", "paths": ["auth/a.py"]} for n in range(40)]
+    before = grade(rows, tables, out="before")
+    after = grade([row | edit for row in rows], tables, out="after")
+    assert regrade.compare(before, after).conclusion == conclusion

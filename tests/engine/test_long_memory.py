@@ -1,0 +1,122 @@
+"""What one run or start knew is not lost in the next, nor by a merge or a rescore."""
+
+import pytest
+from samples import cases, suite
+
+import regrade
+
+FAILED, FIXED = {"checks": {"tests": False}}, {"checks": {"tests": True}}
+NO_CALL = {"error": "timeout"}
+
+
+@pytest.fixture
+def in_shards(grade):
+    def in_shards(rows, name, reuse=None):
+        return [
+            grade(rows, out=f"{name}{n}", shard=f"{n}/2", reuse=reuse[n - 1] if reuse else ())
+            for n in (1, 2)
+        ]
+
+    return in_shards
+
+
+@pytest.mark.parametrize("is_undone", [True, False])
+@pytest.mark.parametrize("gap", ["absent", "other output", "failed call", "stopped", "rescored"])
+def test_an_undo_outlasts_a_gap(judge, grade, tmp_path, gap, is_undone):
+    judge.answer = lambda asked: 0.8 if asked.state == "doubtful" else 0.95
+    held = {"id": "x", "state": "doubtful"}
+    baseline = grade([held], out="baseline")
+    regrade.label(baseline, case="x", label="pass")
+    first = grade([held], out="first", reuse=baseline)
+    if is_undone:
+        regrade.undo_label(first, "x")
+    stand_in = {"other output": [held | {"state": "other"}], "failed call": [held | NO_CALL]}
+    cap = {"max_cost_usd": 1e-9} if gap == "stopped" else {}
+    last = grade(cases(2) + stand_in.get(gap, []), out="gap", reuse=[first, baseline], **cap)
+    if gap == "rescored":
+        last = regrade.rescore(last, suite(), out=tmp_path / "rescored").run
+    assert grade([held], reuse=[last, baseline]).summary.exit_status == (3 if is_undone else 0)
+
+
+@pytest.mark.parametrize(
+    "between", [{"sample": 40}, {"sample": 40, "seed": 1}, {"max_cost_usd": 1e-9}]
+)
+def test_a_seed_whose_failures_were_fixed_never_decides_the_pass_rate(judge, grade, between):
+    judge.answer = lambda asked: 0.1 if "bad" in asked.state else 0.95
+    tables = suite(policy={"min_pass_rate": 0.7})
+    rows = [{"id": str(n), "state": f"good {n}" if n % 2 else f"bad {n}"} for n in range(200)]
+    shown = {result.case for result in grade(rows, tables, sample=40)}
+    rows = [row | {"state": "good"} if row["id"] in shown else row for row in rows]
+    grade(rows, tables, **between)
+    assert "another --seed" in grade(rows, tables, stop_early=True).summary.stopped
+    assert grade(rows, tables, stop_early=True, seed=2).summary.exit_status == 1
+
+
+def test_a_seed_decides_again_if_nothing_was_edited(judge, grade):
+    judge.answer = lambda asked: 0.1 if asked.state == "bad" else 0.95
+    tables = suite(policy={"min_pass_rate": 0.5})
+    rows = [{"id": str(n), "state": "good" if n % 8 else "bad"} for n in range(200)]
+    assert grade(rows, tables, sample=40).summary.verdicts["fail"]
+    assert grade(rows, tables, stop_early=True).summary.exit_status == 0
+
+
+@pytest.mark.parametrize(
+    ("how", "status"), [("reused", 3), ("the same", 3), ("rescored", 3), ("asked again", 0)]
+)
+def test_merged_runs_are_known_to_share_answers(judge, in_shards, tmp_path, how, status):
+    first = second = in_shards(cases(300), "a")
+    if how == "rescored":
+        second = [regrade.rescore(s, suite(), out=f"{s.folder}-rescored").run for s in first]
+    elif how != "the same":
+        second = in_shards(cases(300), "b", first if how == "reused" else None)
+    base, new = (
+        regrade.merge(*first, out=tmp_path / "a"),
+        regrade.merge(*second, out=tmp_path / "b"),
+    )
+    assert regrade.compare(base, new).exit_status == status
+    assert base.summary.requests == 300
+    assert base.summary.cost_usd == pytest.approx(sum(s.summary.cost_usd for s in first))
+    assert new.summary.requests == (0 if how in ("reused", "rescored") else 300)
+
+
+@pytest.mark.parametrize("reply", "ABCD")
+@pytest.mark.parametrize(("now", "status"), [({}, 4), (FIXED, 0)])
+def test_a_shard_follows_a_failed_check_to_another_shard(in_shards, reply, now, status):
+    others = [{"state": f"Reply {n}."} for n in range(6)]
+    in_shards([*others, {"state": reply} | FAILED], "a")
+    resumed = in_shards([*others, {"state": reply} | now], "a")
+    assert max(shard.summary.exit_status for shard in resumed) == status
+
+
+@pytest.mark.parametrize(("now", "status"), [({}, 4), (FIXED, 0)])
+def test_a_generated_id_keeps_its_failed_check_across_a_failed_call(grade, now, status):
+    grade([{"state": "x"} | FAILED])
+    grade([{"state": "x"} | NO_CALL])
+    assert grade([{"state": "x"} | now]).summary.exit_status == status
+
+
+@pytest.mark.parametrize("row", [{"id": "x", "state": "x"}, {"state": "x"}])
+@pytest.mark.parametrize("between", [NO_CALL, {}])
+def test_a_rescore_does_not_make_a_resume_forget(grade, tmp_path, row, between):
+    grade([row | FAILED])
+    once = regrade.rescore(grade([row | between]), suite(), out=tmp_path / "once").run
+    regrade.rescore(once, suite(), out=tmp_path / "twice")
+    for out in ("once", "twice"):
+        with pytest.raises(regrade.RegradeError, match="does not know what failed before"):
+            grade([row], out=out)
+
+
+def test_a_rescored_run_resumes_if_no_failure_is_hidden(grade, tmp_path):
+    grade(cases(30), max_cost_usd=1e-4)
+    regrade.rescore(grade(cases(30), max_cost_usd=1.1e-4), suite(), out=tmp_path / "capped")
+    assert grade(cases(30), out="capped").summary.exit_status == 0
+    grade([{"state": "x"} | FAILED], out="first")
+    regrade.rescore(grade([{"state": "x"} | FIXED], out="first"), suite(), out=tmp_path / "fixed")
+    assert grade([{"state": "x"} | FIXED], out="fixed").summary.exit_status == 0
+
+
+def test_a_resume_keeps_its_price_until_another_is_given(grade):
+    grade(cases(2), price_usd_per_mtok=10)
+    kept = grade(cases(4)).summary
+    assert kept.cost_usd == pytest.approx(kept.input_tokens * 10 / 1e6)
+    assert grade(cases(6), price_usd_per_mtok=0).summary.cost_usd == kept.cost_usd
