@@ -107,7 +107,9 @@ def workplace(page, judge, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.StringIO("\n"))
     # At the default quota, 400 cases would take 20 s.
     paced = Settings.of
-    monkeypatch.setattr(Settings, "of", lambda suite, options: paced(suite, options | UNPACED))
+    monkeypatch.setattr(
+        Settings, "of", lambda suite, given, *out: paced(suite, given | UNPACED, *out)
+    )
     judge.answer = answer
     Path("suite.toml").write_text(SUITE)
     Path("stricter.toml").write_text(SUITE.replace("0.8", "0.92"))

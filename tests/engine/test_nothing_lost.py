@@ -220,7 +220,7 @@ def test_junit_has_an_error_when_a_case_that_needs_review_also_lacks_an_answer(j
 def test_a_replay_holds_a_binary_that_the_stored_run_did_not_record(grade, tmp_path, monkeypatch):
     diff = "diff --git a/x.sh b/x.sh\nindex 11..22 100644\nBinary files a/x.sh and b/x.sh differ\n"
     with monkeypatch.context() as earlier_version:
-        earlier_version.setattr("regrade.cases.parse._facts_of_state", lambda _: regrade.Facts())
+        earlier_version.setattr("regrade.cases.parse.facts_of_state", lambda _: regrade.Facts())
         old = grade([{"state": {"reply": "Done.", "diff": diff}}])
     assert old.summary.exit_status == 0
     regrade.replay(old, out=tmp_path / "again")
