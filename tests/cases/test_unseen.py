@@ -232,3 +232,50 @@ def test_a_file_that_leaves_a_sensitive_folder_is_found_in_a_diff_of_two_copies(
 def test_text_in_base64_is_as_unread_as_a_picture(grade):
     [result] = grade([{"state": "See data:text/html;base64," + "QkFEQkFE" * 20}])
     assert result.verdict == "review"
+
+
+def completion(text, **beside):
+    return {"response": {"choices": [{"message": {"content": text}}]} | beside}
+
+
+CONTENT = "response.choices[0].message.content"
+
+
+@pytest.mark.parametrize(
+    ("source", "row", "verdict"),
+    [
+        (CONTENT, completion("It is"), "pass"),
+        (CONTENT, completion("It is", error="Timed out"), "ungraded"),
+        (CONTENT, completion("It is", checks={"unit": False}), "ungraded"),
+        (f"{CONTENT} || answer", completion("It is") | {"answer": "Paris"}, "pass"),
+        (f"{CONTENT} || answer", {"answer": "Paris"}, "pass"),
+        (f"{CONTENT} || answer", completion("") | {"answer": "Paris"}, "ungraded"),
+        ("response || answers[0]", {"response": None, "answers": ["Paris"]}, "ungraded"),
+        ("not_null(response, answer)", {"response": None, "answer": "Paris"}, "ungraded"),
+        ("outputs[0] || completion", {"outputs": [], "completion": "Paris"}, "ungraded"),
+        ("output[0].text || output", {"output": "It is"}, "pass"),
+    ],
+)
+def test_an_index_or_a_function_in_the_state_turns_no_guard_off(grade, source, row, verdict):
+    [result] = grade([row], suite(state={"response": source}))
+    assert result.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "tables", [{}, {"checks": {"clean": "!error"}}, {"fields": {"error": "error"}}]
+)
+def test_an_error_that_was_flattened_into_columns_is_still_an_error(grade, tables):
+    rows = [{"response": "It is", "error": None, "error.code": code} for code in (None, 429)]
+    assert [r.verdict for r in grade(rows, suite(state=PICKED, **tables))] == ["pass", "ungraded"]
+
+
+def test_a_stated_sign_of_failure_may_be_a_fraction(grade):
+    rows = [{"response": "It is", "failure_rate": rate} for rate in (0.0, 0.25)]
+    run = grade(rows, suite(state=PICKED, fields={"error": "failure_rate"}))
+    assert [result.verdict for result in run] == ["pass", "ungraded"]
+
+
+def test_a_joined_case_that_lacks_the_others_empty_error_is_ungraded(grade):
+    rows = [{"id": name, "response": name} for name in "ab"] + [{"id": "a", "error": None}]
+    run = grade(rows, suite(state=PICKED, fields={"join": "id"}))
+    assert [result.verdict for result in run] == ["pass", "ungraded"]

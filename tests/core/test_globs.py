@@ -58,3 +58,7 @@ def test_square_brackets_also_name_a_folder_that_has_them(is_exact):
     for path in ("app/auth/[...nextauth]/route.ts", "key1.pem"):
         assert may_match(path, globs, is_exact=is_exact)
     assert not may_match("app/auth/[id]/route.ts", globs, is_exact=is_exact)
+
+
+def test_a_path_above_the_top_may_be_anywhere_even_if_git_wrote_it():
+    assert may_match("../repo/src/auth/a.py", ("/src/auth/",), is_exact=True)

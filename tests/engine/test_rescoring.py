@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 from samples import cases, exported, suite
 
@@ -143,3 +145,31 @@ def test_a_question_that_becomes_a_requirement_is_not_decided_by_its_best_part(g
     run = grade([{"state": "Some words.\n\n" * 40_000}], {"questions": {"met": question}})
     again = regrade.rescore(run, {"questions": {"criterion_1": question}}, out=tmp_path / "new")
     assert [each.verdict for each in (*run, *again.run)] == ["pass", "ungraded"]
+
+
+def test_a_suite_that_no_longer_reads_the_error_cannot_be_rescored(grade, tmp_path):
+    explained = {"type": "noul", "instructions": "It explains the error.", "when": "!!error"}
+    tables = suite()
+    reading = tables | {"questions": tables["questions"] | {"explained": explained}}
+    run = grade([{"state": "It is", "error": "Timed out"}], reading)
+    with pytest.raises(regrade.RegradeError, match='nothing reads "error" any more'):
+        regrade.rescore(run, tables, out=tmp_path / "new")
+
+
+def test_answers_of_another_version_do_not_pass_once_answers_as_is_removed(grade, tmp_path):
+    run = grade(cases(2), suite("jev-1.16.0"), out="later")
+    deployed = suite() | {"judge": {"model": "jev-1.14.0", "answers_as": "jev-1.16.0"}}
+    run = grade(cases(2), deployed, model="jev-1.16.0", reuse=run)
+    with pytest.raises(regrade.RegradeError, match=r"names jev-1\.14\.0"):
+        regrade.rescore(run, suite(), out=tmp_path / "new")
+
+
+@pytest.mark.parametrize(("mass", "is_refused"), [(0.1, False), (0.9, True)])
+def test_answers_are_not_rescored_under_a_higher_min_label_mass(
+    openai_server, grade, tmp_path, mass, is_refused
+):
+    chat = {"provider": "openai-chat", "model": "gpt-6-luna"}
+    run = grade(cases(1), suite() | {"judge": chat})
+    other = suite() | {"judge": chat | {"min_label_mass": mass}}
+    with pytest.raises(regrade.RegradeError, match="raises") if is_refused else nullcontext():
+        assert regrade.rescore(run, other, out=tmp_path / "new").run.summary.exit_status == 0

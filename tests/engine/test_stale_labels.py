@@ -531,3 +531,15 @@ def test_a_release_of_an_empty_field_does_not_cover_one_that_becomes_required(ju
     stricter = asking("ok") | {"state": state | {"context": "context"}}
     run = graded(tmp_path, "b", stricter, [row | {"context": ""}], reuse=first)
     assert settled(run) == {"a": "review"}
+
+
+@pytest.mark.parametrize("row", [{"checks": {"unit": False}}, {"error": "Timed out"}])
+@pytest.mark.parametrize(("policy", "stays"), [({"pass_at": 0.8}, True), ({"observe": []}, False)])
+def test_a_release_does_not_cover_an_unasked_question_that_comes_to_decide(
+    judge, tmp_path, row, policy, stays
+):
+    rows, observing = [ONE[0] | row], {"observe": ["harm"]}
+    first = graded(tmp_path, "a", asking("ok", "harm", policy=observing), rows)
+    regrade.label(first, case="a", label="pass", override=True, reason="It was read.")
+    run = graded(tmp_path, "b", asking("ok", "harm", policy=observing | policy), rows, reuse=first)
+    assert (settled(run) == {"a": "pass"}) is stays

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from regrade.cases.roles import names_an_error
 from regrade.cases.row_values import as_id
 from regrade.cases.rows import BadRow, Row
 from regrade.core.canonical import to_bytes
@@ -31,7 +32,8 @@ def joined(rows: Iterable[Row | BadRow], key: str, error: str | None) -> Iterato
             if isinstance(row, Row) and (name := _key_of(row, key)) is not None:
                 given.update(_CAN_BLOCK.intersection(row.data))
                 # If good calls say that they had no error, a case must not just lack that field.
-                given.update(key for key in error_keys if not row.data.get(key, True))
+                errors = error_keys if error else filter(names_an_error, row.data)
+                given.update(key for key in errors if not row.data.get(key, True))
                 disk.execute(
                     "INSERT INTO rows VALUES (?, ?, ?)", (name, row.source, to_bytes(row.data))
                 )

@@ -62,14 +62,14 @@ class CaseParser:
         self._id, self._facts = expression(fields.id), FactReader(suite)
         self._trial = expression(fields.trial) if fields.trial else None
         self._picker = StatePicker(suite) if suite.state else None
-        conditions = [*suite.checks.values(), *(q.when for q in self._questions.values() if q.when)]
+        conditions = suite.conditions
         sources = [field.source for field in suite.state.values()]
         sources += filter(None, (fields.trial, fields.error))
         read = {
             name for text in (*places, *sources, *conditions) for name in expression(text).names
         }
         keys = keys_read([*places, *sources], conditions)
-        self._failed_calls = FailedCalls(suite, conditions)
+        self._failed_calls = FailedCalls(suite)
         self._unread_inside = {
             wrapper: {*_OBJECT_KEYS, "paths"}.difference(keys.get(wrapper, ()))
             for wrapper in wrappers_of(suite)

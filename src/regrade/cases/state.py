@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 from regrade.cases.roles import names_a_model
@@ -9,7 +10,17 @@ from regrade.core.emptiness import is_blank
 from regrade.core.evidence import is_empty, names_a_reply
 from regrade.core.json_text import json_inside
 from regrade.core.reply_names import PLAIN_REPLIES
-from regrade.suite.expressions import ExpressionError, Route, at_route, expression, routes_of
+from regrade.suite.expressions import (
+    ExpressionError,
+    Node,
+    Route,
+    alternatives_of,
+    at_route,
+    expression,
+    keys_along,
+    routes_of,
+    value_at,
+)
 from regrade.suite.field_reads import keys_read
 from regrade.suite.schema import Suite
 
@@ -37,7 +48,8 @@ class StatePicker:
             is_mixed = doubtful == {True, False} and not _REFERENCE_FIELD.search(name)
             doubtful_routes = [r for r in routes if is_mixed and r[-1] in _OUTPUT_OR_REFERENCE]
             replies = [r for r in routes if names_a_reply(name) and names_a_reply(r[-1])]
-            self._fields.append((name, find, routes, doubtful_routes, replies))
+            options = [] if routes or _REFERENCE_FIELD.search(name) else alternatives_of(find.tree)
+            self._fields.append((name, find, routes, doubtful_routes, replies, options))
         self._sent = {n for field in suite.state.values() for n in expression(field.source).names}
         self._unsent_replies = lru_cache(maxsize=256)(self._find_unsent_replies)
 
@@ -47,7 +59,7 @@ class StatePicker:
         A message that says nothing stays, so that the state's hash covers all that is in it.
         """
         state = {}
-        for name, find, routes, doubtful_routes, replies in self._fields:
+        for name, find, routes, doubtful_routes, replies, options in self._fields:
             if (value := find(row)) is None and len(replies) < 2:  # For speed.
                 continue
             first_reply = _first_reply(replies, row) if len(replies) > 1 else value
@@ -61,6 +73,8 @@ class StatePicker:
                         _refuse_a_reference(name, route, routes, row)
                 if len(replies) > 1:
                     self._refuse_a_plain_reference(name, value, replies, row)
+                if len(options) > 1:
+                    _refuse_a_fallback(name, value, options, row)
                 state[name] = value
         return state
 
@@ -106,6 +120,22 @@ def _refuse_a_reference(
     }
     if others and at_route(row, used) not in others.values():
         raise _may_be_the_reference(name, used, *next(iter(others.items())))
+
+
+def _refuse_a_fallback(name: str, value: Any, options: list[Node], row: dict[str, Any]) -> None:
+    """The same for alternatives that are more than names, as in `choices[0].text || answer`."""
+    passed_over = [*takewhile(lambda option: value_at(option, row) != value, options)]
+    used = keys_along(options[len(passed_over)])
+    is_a_reply = names_a_reply(name) and any(map(names_a_reply, used[-1:]))
+    if not is_a_reply and _OUTPUT_OR_REFERENCE.isdisjoint(used[-1:]):
+        return
+    for keys in map(keys_along, passed_over):
+        # `output.text || output` names two shapes of one field, and so its paths never part.
+        parting = next(
+            (n for n, (a, b) in enumerate(zip(keys, used, strict=False)) if a != b), None
+        )
+        if parting is not None and at_route(row, keys[: parting + 1], _ABSENT) is not _ABSENT:
+            raise _may_be_the_reference(name, used, keys, None)
 
 
 def _may_be_the_reference(name: str, used: Route, other: Route, value: Any) -> ExpressionError:

@@ -64,7 +64,8 @@ def may_match(path: str, globs: tuple[str, ...], *, is_exact: bool = False) -> b
 
 def _may_match_from_the_top(path: str, globs: tuple[str, ...], is_exact: bool) -> bool:
     folded = tuple(map(_folded, globs))
-    if is_exact and not (path.endswith("/") or "\\" in path or _FOLDER_OF_A_COPY.search(path)):
+    may_be_another = path.endswith("/") or "\\" in path or "../" in path
+    if is_exact and not (may_be_another or _FOLDER_OF_A_COPY.search(path)):
         return _compiled(globs).match_file(path) or _compiled(folded).match_file(_folded(path))
     if matches(path, globs):
         return True

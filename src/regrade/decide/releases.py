@@ -80,13 +80,24 @@ def under_another_suite(event: LabelEvent, old: Suite, new: Suite) -> LabelEvent
     ended |= {f"{key} {_ANY_FAILURE}" for key in ended}
     unweighted = old.questions.keys() - old.rules(old.questions).weights.keys()
     ended |= {_key(Cause(CauseCode.WEIGHTED_LOW, name), old.questions) for name in unweighted}
+    # Behind a failed check no question is asked, so nobody saw the answer that now decides.
+    newly_deciding = _deciding(new) - _deciding(old)
+    unasked = [name for name, q in old.questions.items() if q.routed_sha256 in newly_deciding]
+    ended |= {_key(Cause(CauseCode.CHECK_FAILED, name), old.questions) for name in unasked}
     if not {*new.policy.sensitive_paths} <= {*old.policy.sensitive_paths}:
         ended.add(CauseCode.UNKNOWN_PATHS)
-    if not _demands(new) <= _demands(old):
+    if newly_deciding or not _demands(new) <= _demands(old):
         ended.update(key for key in event.covers if key.partition(" ")[0] in UNREADABLE)
     if not {*new.required_fields} <= {*old.required_fields}:
         ended.update(key for key in event.covers if key.partition(" ")[0] == Absence.NO_EVIDENCE)
     return replace(event, covers=tuple(key for key in event.covers if key not in ended))
+
+
+def _deciding(suite: Suite) -> set[str]:
+    """The hashes of the questions that have a gate, a veto or a weight."""
+    rules = suite.rules(suite.questions)
+    ruled = {*rules.gates, *rules.vetoes, *rules.weights}
+    return {question.routed_sha256 for name, question in suite.questions.items() if name in ruled}
 
 
 def _demands(suite: Suite) -> set[str]:

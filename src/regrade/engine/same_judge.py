@@ -47,13 +47,17 @@ def check_whose_answers(run: Run, loaded: LoadedSuite) -> list[str]:
     """
     old, new, notes = run.suite.judge, loaded.suite.judge, []
     named, difference = new.answers_as or new.model, None
-    if run.model and named not in (None, run.start.model) and not is_same_model(named, run.model):
+    # The run's own name was accepted, unless that was only through its `answers_as`.
+    accepted = old.answers_as or run.start.model
+    if run.model and named not in (None, accepted) and not is_same_model(named, run.model):
         says = f"names {named}, but these are answers of {run.model}."
         notes.append(f"The suite {says} `regrade replay` asks another model.")
         if named != (old.answers_as or old.model):
             difference = says
     if run.model and new.provider not in (old.provider, run.provider):
         difference = f'names the provider "{new.provider}", but "{run.provider}" gave the answers.'
+    if run.provider == "openai-chat" and new.min_label_mass > old.min_label_mass:
+        difference = "raises min_label_mass, so some of these answers may be none under it."
     if difference:
         raise RegradeError(
             f"{loaded.place}: [judge] {difference} To try its policy on them, leave [judge] as it"

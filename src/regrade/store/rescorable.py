@@ -1,5 +1,6 @@
 """Whether a stored run holds all that another suite needs."""
 
+from regrade.cases.failed_calls import errors_read
 from regrade.cases.policy_keys import PolicyKeys
 from regrade.cases.spelling import Mismatch
 from regrade.core.errors import RegradeError
@@ -30,6 +31,11 @@ def check_rescorable(run: Run, loaded: LoadedSuite) -> list[str]:
                 f"{loaded.place}: [{table}] differs from the run's, and a run's log holds no cases"
                 f" to apply it to. Use `regrade run --reuse {run.folder}`."
             )
+    if not suite.fields.error and (unread := errors_read(old) - errors_read(suite)):
+        raise RegradeError(
+            f'{loaded.place}: nothing reads "{min(unread)}" any more, so a case that has it would'
+            f" be ungraded, and a run's log holds no cases. Use `regrade run --reuse {run.folder}`."
+        )
     keys = PolicyKeys(suite)
     doubts: dict[str, Mismatch] = {}
     for result in run if keys.unseen else ():

@@ -164,6 +164,29 @@ def routes_of(node: Node) -> tuple[Route, ...]:
     return ()
 
 
+def alternatives_of(node: Node) -> list[Node]:
+    """Return the sides of `a || b` or the arguments of `not_null(a, b)`, whatever their form."""
+    is_not_null = node["type"] == "function_expression" and node["value"] == "not_null"
+    if node["type"] == "or_expression" or is_not_null:
+        return [each for child in node["children"] for each in alternatives_of(child)]
+    return [node]
+
+
+def keys_along(node: Node) -> Route:
+    """Return the keys on the way to a value, as ("a", "b", "c") for `a.b[0].c`."""
+    if node["type"] == "field":
+        return (node["value"],)
+    if node["type"] not in (*STEPS, "index_expression"):
+        return ()
+    steps = node["children"][:2] if node["type"] == "filter_projection" else node["children"]
+    return tuple(key for step in steps for key in keys_along(step))
+
+
+def value_at(node: Any, row: dict[str, Any]) -> Any:
+    """Return the value of one part of an expression that is known to fit the row."""
+    return _INTERPRETER.visit(node, row)
+
+
 def condition_tree(node: Node) -> Node:
     """Return a copy in which `!a.b` means `!(a.b)`. To JMESPath it is `(!a).b`, which is null."""
     children = [condition_tree(child) for child in children_of(node)]

@@ -14,6 +14,8 @@ from regrade.suite.expressions import (
     children_of,
     condition_tree,
     expression,
+    keys_along,
+    nodes_of,
     routes_of,
 )
 
@@ -42,8 +44,8 @@ class FieldReads:
 
     def __init__(self, text: str, is_condition: bool) -> None:
         tree = expression(text).tree
-        self._tree = condition_tree(tree) if is_condition else tree
-        found = list(_reads(self._tree, _Context(as_truth=is_condition)))
+        self.tree = condition_tree(tree) if is_condition else tree
+        found = list(_reads(self.tree, _Context(as_truth=is_condition)))
         self.reads = [read for _, read in found]
         self._on_row = [read for read in self.reads if read.on_row]
         self._inner = {id(node): read for node, read in found if not read.on_row}
@@ -52,7 +54,7 @@ class FieldReads:
         """Return, for each read that this row leads to, the values in which it looks."""
         objects = {read: [row] for read in self._on_row}
         if self._inner:
-            _Tracer(self._inner, objects).visit(self._tree, row)
+            _Tracer(self._inner, objects).visit(self.tree, row)
         return objects
 
 
@@ -68,6 +70,9 @@ def keys_read(values: Iterable[str], conditions: Iterable[str] = ()) -> dict[str
     found += [field_reads(text, True) for text in conditions]
     routes = [r for each in found for read in each.reads if read.on_row for r in read.routes]
     keys = {"": frozenset(route[0] for route in routes)}
+    # A route stops before a step such as `.choices[0]`, although that reads a key too.
+    paths = (keys_along(node) for each in found for node in nodes_of(each.tree, "subexpression"))
+    routes += [path for path in paths if path[:1] in routes]
     for holder in {route[0] for route in routes if route[1:]}:
         keys[holder] = frozenset(route[1] for route in routes if route[1:] and route[0] == holder)
     return keys

@@ -214,6 +214,11 @@ class Suite(SuiteTable):
         """The names in [state] that are not optional."""
         return [name for name, field in self.state.items() if not field.optional]
 
+    @property
+    def conditions(self) -> list[str]:
+        """The expressions of the checks, and of each question's `when`."""
+        return [*self.checks.values(), *(q.when for q in self.questions.values() if q.when)]
+
     @cached_property
     def rules(self) -> Callable[[Questions], Rules]:
         """A function that returns the policy's rules for a case's questions."""
