@@ -51,6 +51,7 @@ def _label(speakers: str) -> str:
 
 _MODELS_LABEL = _label(_MODEL)
 _ASKERS_LABEL = re.compile(_label("user|human|customer|system|instruction"), re.I | re.MULTILINE)
+_FILLED_LINE = re.compile(r"\S.*")
 _FIRST_TOKENS = ("<|", "<\uff5c", "<s>", "<bos>", "<start", "[INST]")
 _LONGEST_ENDING = 80
 _UP_TO_THE_LAST_TURN = re.compile(
@@ -69,9 +70,8 @@ def has_words(text: str) -> bool:
 
 def has_only_askers(text: str) -> bool:
     """Return true if every line of a transcript is labelled as the user's or the system's."""
-    if not _ASKERS_LABEL.match(text):  # For speed.
-        return False
-    return all(_ASKERS_LABEL.match(line) for line in text.splitlines() if line.strip())
+    lines = (line[0] for line in _FILLED_LINE.finditer(text))  # Lazily, since a trace is long.
+    return all(map(_ASKERS_LABEL.match, lines))
 
 
 def _ends_in_an_empty_turn(text: str) -> bool:
