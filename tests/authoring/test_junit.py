@@ -158,3 +158,15 @@ def test_a_test_that_says_it_had_no_success_fails(check, word, holds):
 )
 def test_a_test_that_is_skipped_in_other_words_did_not_run(check, report):
     assert check(report=report)[1] == {"report": ["no test ran"]}
+
+
+@pytest.mark.parametrize(
+    "xml",
+    [
+        suite('<testcase name="a" state="failed"/>'),
+        suite('<testcase name="a" Status="Failed"/>'),
+        suite(PASSED, 'timeouts="1"'),
+    ],
+)
+def test_a_failure_under_a_less_usual_attribute_fails(check, xml):
+    assert check(unit=xml).checks == {"unit": False}

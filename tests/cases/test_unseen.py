@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+import samples
 from samples import suite
 
 import regrade
@@ -16,8 +17,10 @@ WITH_CONTEXT = PICKED | {"context": {"from": "context || sources", "optional": T
     ("more", "verdict"),
     [
         *(({key: "Timed out"}, "ungraded") for key in ("error", "Exception", "errorMessage")),
+        *(({key: "Timed out"}, "ungraded") for key in ("model_error", "error_details")),
         ({"api_error": {"code": 429}}, "ungraded"),
         ({"error": {"code": 0, "message": ""}, "err": 0.02}, "pass"),
+        ({"error/type": "Timeout"}, "ungraded"),
         ({"response.error": "Timed out"}, "ungraded"),
         ({"baseline.error": "Timed out"}, "pass"),
         ({"state": {"response": "It is", "error": "Timed out"}}, "ungraded"),
@@ -248,6 +251,11 @@ CONTENT = "response.choices[0].message.content"
         (CONTENT, completion("It is", error="Timed out"), "ungraded"),
         (CONTENT, completion("It is", checks={"unit": False}), "ungraded"),
         (f"{CONTENT} || answer", completion("It is") | {"answer": "Paris"}, "pass"),
+        *(
+            (source, {"output": {"text": "It is"} | beside}, verdict)
+            for source in ("output.{text: text}", "output | text", "output.[text]")
+            for beside, verdict in [({}, "pass"), ({"error": "Timed out"}, "ungraded")]
+        ),
         (f"{CONTENT} || answer", {"answer": "Paris"}, "pass"),
         (f"{CONTENT} || answer", completion("") | {"answer": "Paris"}, "ungraded"),
         ("response || answers[0]", {"response": None, "answers": ["Paris"]}, "ungraded"),
@@ -279,3 +287,27 @@ def test_a_joined_case_that_lacks_the_others_empty_error_is_ungraded(grade):
     rows = [{"id": name, "response": name} for name in "ab"] + [{"id": "a", "error": None}]
     run = grade(rows, suite(state=PICKED, fields={"join": "id"}))
     assert [result.verdict for result in run] == ["pass", "ungraded"]
+
+
+@pytest.mark.parametrize(
+    ("column", "verdict"),
+    [
+        ({"checks_unit": False}, "ungraded"),
+        ({"checks/unit": "False"}, "ungraded"),
+        ({"questions_own_instructions": "It is safe."}, "ungraded"),
+        ({"checks_unit": True}, "pass"),
+        ({"checks_failed": False}, "pass"),
+        ({"checks_run": 0}, "pass"),
+    ],
+)
+def test_a_check_that_was_flattened_with_another_separator_is_not_lost(grade, column, verdict):
+    [result] = grade([{"state": "It is"} | column])
+    assert result.verdict == verdict
+
+
+def test_the_paths_in_a_wrapper_are_kept_for_a_later_policy(grade, tmp_path):
+    tables = suite(state={"diff": "pr.diff"})
+    run = grade([{"pr": {"diff": samples.diff("a.py"), "paths": ["a.py", "secrets/k"]}}], tables)
+    stricter = tables | {"policy": {"sensitive_paths": ["secrets/"]}}
+    rescored = regrade.rescore(run, stricter, out=tmp_path / "new").run
+    assert (run.summary.exit_status, rescored.summary.exit_status) == (0, 3)

@@ -123,6 +123,7 @@ def test_a_sibling_or_a_fine_tune_is_not_the_model_that_was_asked_for(asked, sam
         ("/models/new/tev.gguf", "tev.gguf", "/models/old/tev.gguf"),
         ("~typesafe/jev-latest", "typesafe/jev-1.14-20261014", "other/jev-1.14"),
         ("jev-1.14.0", "/models/jev-1.14.0/", "/models/jev-1.16.0/"),
+        ("acme/command-r", "acme/command-r-08-2024", "acme/command-r+"),
         ("tev1:0.8b", "TEV1:0.8B", "clef-1.0"),
         ("tev-1.2", "tev-1.2-v1", "tev-1.2-v2"),
         ("tev-1.2", "tev-1.2-a1b2c3d", "tev-1.2:distilled"),

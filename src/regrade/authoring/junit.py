@@ -23,7 +23,7 @@ _SKIP_COUNTS = ("skipped", "skips", "disabled", "ignored")
 _RERUNS = ("flakyfailure", "flakyerror")  # Maven's marks for a test that failed and then passed.
 _NOTES = ("system-out", "system-err", "properties", "property", "attachments")
 _NOTES_OF_A_TEST = (*_NOTES, *_RERUNS)
-_FAILURE_COUNTS = ("failures", "errors", "failed", "failure", "error", "aborted")
+_FAILURE_COUNTS = ("failures", "errors", "failed", "failure", "error", "aborted", "timeouts")
 _SCRIPT = re.compile(r"(?:\S*[/\\].*|\S+)\.[cm]?[jt]sx?")
 """Node writes a file that has no tests as one test that passed, under the file's name."""
 _COUNT_IN_A_COMMENT = re.compile(rf"\s*(pass|fail|cancell?ed|{'|'.join(_FAILURE_COUNTS)}) (\d+)\s*")
@@ -232,9 +232,10 @@ def _bad_status(element: Element) -> str | None:
 
 
 def _statuses(element: Element) -> list[str]:
-    words = [element.get(key, "") for key in ("status", "result", "outcome")]
-    words += ["failed" for key in ("success", "passed") if element.get(key, "").lower() == "false"]
-    return ["".join(filter(str.isalnum, word)).lower() for word in words]
+    given = {key.lower(): value.lower() for key, value in element.items()}
+    words = [given.get(key, "") for key in ("status", "state", "result", "outcome")]
+    words += ["failed" for key in ("success", "passed") if given.get(key) == "false"]
+    return ["".join(filter(str.isalnum, word)) for word in words]
 
 
 def _counts_a_failure(element: Element) -> bool:

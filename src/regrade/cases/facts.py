@@ -9,6 +9,7 @@ from regrade.cases.generated_ids import fields_read_as_notes
 from regrade.cases.listed_paths import listed_paths, other_listed_paths, says_no_paths
 from regrade.cases.row_values import UngradableError, as_notes, as_object, as_text
 from regrade.cases.rows import fields_in
+from regrade.cases.state import wrappers_of
 from regrade.core.canonical import digest
 from regrade.core.case import Facts
 from regrade.core.changed_files import changed_files
@@ -28,6 +29,7 @@ class FactReader:
         fields, optional = suite.fields, tuple(suite.fields.optional)
         self._checks = {name: condition(text, optional) for name, text in suite.checks.items()}
         self._notes = [*map(expression, (fields.label, fields.labels, fields.group, fields.tags))]
+        self._wrappers = wrappers_of(suite) or ["state"]
         self._sensitive = bool(suite.policy.sensitive_paths)
         self._keys = {"checks", "check_details", "paths", *fields_read_as_notes(fields)}
 
@@ -88,7 +90,23 @@ class FactReader:
                 failed += [] if check.passes(data) else [check_name]
         paths = changed_files(data, listed_paths(data.get("paths"))).paths
         facts = Facts(dict.fromkeys(failed, False), paths, paths_known=True)
-        return with_stray_paths(facts, data, {})
+        return self.with_stray_paths(facts, data, {})
+
+    def with_stray_paths(
+        self, facts: Facts, data: dict[str, Any], near_misses: dict[str, str]
+    ) -> Facts:
+        """Add what a key such as `path` or `files` lists, since a policy may call it sensitive."""
+        stray = list(other_listed_paths(data))
+        for wrapper in self._wrappers:
+            stray += other_listed_paths(fields_in(data, wrapper)) if wrapper in data else ()
+        for key, meant in near_misses.items():
+            value = data[key]
+            is_a_patch = isinstance(value, str) and "\n" in value
+            if meant == "paths" and not is_a_patch:
+                stray += listed_paths(value) or ()
+        if not stray or set(stray) <= set(facts.paths):
+            return facts
+        return replace(facts, paths=tuple(dict.fromkeys([*facts.paths, *stray])), paths_exact=False)
 
     def _with_the_suites_checks(
         self, own: dict[str, bool], data: dict[str, Any]
@@ -114,19 +132,6 @@ def _refuse_details_of_no_check(details: Any, checks: dict[str, bool]) -> None:
             raise UngradableError(
                 f'check_details says what failed in "{name}", but checks has no result for it'
             )
-
-
-def with_stray_paths(facts: Facts, data: dict[str, Any], near_misses: dict[str, str]) -> Facts:
-    """Add what a key such as `path` or `files` lists, since a policy may call it sensitive."""
-    stray = [*other_listed_paths(data), *other_listed_paths(fields_in(data, "state"))]
-    for key, meant in near_misses.items():
-        value = data[key]
-        is_a_patch = isinstance(value, str) and "\n" in value
-        if meant == "paths" and not is_a_patch:
-            stray += listed_paths(value) or ()
-    if not stray or set(stray) <= set(facts.paths):
-        return facts
-    return replace(facts, paths=tuple(dict.fromkeys([*facts.paths, *stray])), paths_exact=False)
 
 
 def facts_of_state(state: Any) -> Facts:

@@ -91,7 +91,7 @@ def _columns_inside(keys: tuple[str, ...], read: frozenset[str]) -> list[str]:
 
 def _error_around(column: str) -> str | None:
     """Return `error` for a flat table's column `error.message`, and None for any other."""
-    top, dot, _ = column.partition(".")
+    top, dot, _ = column.replace("/", ".").partition(".")
     return top if dot and names_an_error(top) else None
 
 

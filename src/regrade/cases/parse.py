@@ -1,5 +1,6 @@
 """From a row of a file to a case."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 from pydantic import ValidationError
 
-from regrade.cases.facts import FactReader, facts_of_state, with_stray_paths
+from regrade.cases.facts import FactReader, facts_of_state
 from regrade.cases.failed_calls import FailedCalls
 from regrade.cases.generated_ids import NOT_IN_AN_ID, fields_read_as_notes, generated_id
 from regrade.cases.listed_paths import listed_paths
@@ -37,6 +38,9 @@ _OBJECT_KEYS: dict[str, Callable[[Any], bool]] = {
     "questions": lambda item: isinstance(item, dict) and {"type", "instructions"} <= item.keys(),
 }
 """The keys that hold an object, each with a test for whether a value is one of its items."""
+_WITH_AN_UNDERSCORE = re.compile(
+    r"(?P<checks>checks)_(?!fail|skip|error).+|questions_.+_instructions"
+)
 
 
 class _RowKeys(NamedTuple):
@@ -125,7 +129,7 @@ class CaseParser:
             if self._trial and facts.group is None:
                 facts = replace(facts, group=given)
             if facts.paths_known or self._sensitive:
-                facts = with_stray_paths(facts, data, near_misses)
+                facts = self._facts.with_stray_paths(facts, data, near_misses)
         except (UngradableError, ExpressionError) as error:
             problem = Cause(CauseCode.INVALID_CASE, subject=digest(data), detail=str(error))
             return self._ungradable(name, position, source, problem, data), id_is_a_hash
@@ -162,7 +166,7 @@ class CaseParser:
         if meant == "paths":
             paths = listed_paths(value) if self._sensitive else None
             is_lost = any(may_match(path, self._sensitive) for path in paths or ())
-        elif key.lower().startswith(f"{meant}."):
+        elif _is_flattened(key, meant, value):
             raise UngradableError(f'"{key}" is not read. Give "{meant}" as one JSON object')
         elif isinstance(value := json_inside(value), bool | str):
             is_lost = False  # A plain `question` or `check` is a common name for evidence.
@@ -217,7 +221,16 @@ def _spelt(fields: dict[str, Any], respellings: dict[str, str]) -> dict[str, Any
     return {respellings.get(key, key): value for key, value in fields.items()}
 
 
+def _is_flattened(key: str, meant: str, value: Any) -> bool:
+    """Return true for a column such as `checks.unit`. `checks_unit` counts only if it is false."""
+    if _WITH_AN_UNDERSCORE.fullmatch(key):
+        return meant == "questions" or str(value).strip().lower() == "false"
+    return key.lower().startswith((f"{meant}.", f"{meant}/"))
+
+
 @lru_cache(maxsize=1024)
 def _resembles(key: str) -> str | None:
-    stem = key.partition(".")[0]
+    if flattened := _WITH_AN_UNDERSCORE.fullmatch(key):
+        return flattened["checks"] or "questions"
+    stem = re.split(r"[./]", key)[0]
     return next((own for own in (*_OBJECT_KEYS, "paths") if suggestion(stem, [own], 0.75)), None)

@@ -60,8 +60,9 @@ _ANSWER = re.compile(
     r"|assert(s|ions?)?|outcome|critique|rationale|explanation|reason|(fail|pass)_to_pass"
 )
 _CALLS_ERROR = re.compile(
-    r"(?:(?:api|call|generation|inference|llm|provider|request|run)_)?"
-    r"(?:err|error|exception|traceback)(?:_(?:message|msg|code|text))?|exception_type"
+    r"(?:(?:api|call|generation|inference|llm|provider|request|run|model|agent|http|client|server"
+    r"|openai|anthropic|is|has)_)?(?:err|error|exception|traceback|stack_?trace)"
+    r"(?:_(?:message|msg|code|text|details?|info|traceback))?|exception_type"
 )
 """`errors` and `error_type` are not here, since they are usual names for what a person marked."""
 

@@ -170,7 +170,12 @@ def is_thinking(part: dict[Any, Any]) -> bool:
 
 
 def is_of_type(types: re.Pattern[str], fields: dict[Any, Any]) -> bool:
-    kind = fields.get("type") or fields.get("kind") or fields.get("part_kind")
+    kind = (
+        fields.get("type")
+        or fields.get("kind")
+        or fields.get("part_kind")
+        or fields.get("block_type")
+    )
     return isinstance(kind, str) and is_named(types, kind)
 
 
@@ -190,10 +195,10 @@ def _message_keys(keys: tuple[Any, ...]) -> _MessageKeys:
 
 
 def is_named(words: re.Pattern[str], name: str) -> bool:
-    """Return true if the pattern matches the name, which may be in camel case or in capitals."""
+    """Return true if the pattern matches the name, in any style: `toolCalls`, `TEXT` or `_role`."""
     return _is_named(words.pattern, name)  # A compiled pattern is hashed again for each look-up.
 
 
 @lru_cache(maxsize=4096)
 def _is_named(words: str, name: str) -> bool:
-    return bool(re.fullmatch(words, re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+    return bool(re.fullmatch(words, re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().lstrip("_")))

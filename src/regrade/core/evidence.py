@@ -1,7 +1,7 @@
 """Whether a field holds evidence. In a reply or a trace, the model must have said something."""
 
 import re
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from typing import Any
 
 from regrade.core.emptiness import (
@@ -192,6 +192,7 @@ def _has_no_step(trace: Any) -> bool:
         has_a_reply = _has_a_reply(slots_of(rest)) or has_other_output(rest)
         return not has_a_reply and all(map(_has_no_step, lists.values()))
     if isinstance(trace, list):
+        trace = list(dropwhile(_is_a_notice, trace))
         own = (turn for turn in trace if not _is_by(_NOT_THE_MODEL, _as_a_turn(turn)))
         if (first := next(own, None)) is None:
             return all(_is_by(_ASKER, _as_a_turn(turn)) for turn in trace)
@@ -199,13 +200,29 @@ def _has_no_step(trace: Any) -> bool:
     return isinstance(trace, int | float)
 
 
+def _is_a_notice(item: Any) -> bool:
+    """Return true for an event such as {"type": "system", "subtype": "init"}."""
+    return isinstance(item, dict) and item.get("type") == "system"
+
+
 def _is_a_step(item: Any) -> bool:
     """Return true unless it is an empty turn. A step with no speaker is a record of an action."""
     turn = _as_a_turn(item)
+    if (said := _reply_in_an_exchange(turn)) is not turn:
+        return _has_a_reply(said)
     if isinstance(turn, dict) and not (is_a_message(turn) or _speaker_of(turn)):
         is_blank = is_empty([value for key, value in turn.items() if key != "type"])
         return not (is_blank or is_thinking(turn) or is_only_an_error(turn))
     return _has_a_reply(turn)
+
+
+def _reply_in_an_exchange(item: Any) -> Any:
+    """Return the reply of ["Hi", None] or {"user": "Hi", "bot": ""}, or else the item itself."""
+    if isinstance(item, list) and len(item) == 2 and isinstance(item[0], str) and is_empty(item[1]):
+        return None
+    if isinstance(item, dict) and len(item) == 2 and any(is_named(_ASKER, str(k)) for k in item):
+        return next((said for key, said in item.items() if is_named(_MODEL, str(key))), item)
+    return item
 
 
 def _ends_in_silence(name: str, evidence: Any) -> bool:

@@ -71,6 +71,11 @@ def is_only_an_error(fields: dict[Any, Any]) -> bool:
     error = fields.get("error")
     if isinstance(error, dict) and error.get("message") and not slots_of(fields):
         return True
+    status = fields.get("statusCode") or fields.get("status_code")
+    if fields.get("is_error") is True or (
+        "body" in fields and type(status) is int and status >= 400
+    ):
+        return True
     if fields.keys() == {"errors", "data"}:  # GraphQL's reply.
         return is_empty(fields["data"])
     if not all(is_named(_ABOUT_AN_ERROR, str(k)) or _is_figure(v) for k, v in fields.items()):

@@ -25,7 +25,7 @@ _PART = re.compile(
     | (?P<stamp>\d\d-\d{4}\b | \d{3,}(?:-\d\d\b)*(?![\d.]) | \bv\d+:\d+ | \+b(?:uild)?\.?\d+
         | [@:]\d+$ | @[a-z-]+(?:-\d)?$)
     | (?P<number>(?:\bv)?\d+(?:(?:\.\d+)+ | (?:-\d\d?(?![\w.]))*))
-    | (?P<word>[^\W\d_]+)""",
+    | (?P<word>[^\W\d_]+(?:\+(?!\w))?)""",
     re.VERBOSE,
 )
 _MOVING = {"latest", "preview"}

@@ -14,7 +14,6 @@ from regrade.suite.expressions import (
     children_of,
     condition_tree,
     expression,
-    keys_along,
     nodes_of,
     routes_of,
 )
@@ -70,12 +69,19 @@ def keys_read(values: Iterable[str], conditions: Iterable[str] = ()) -> dict[str
     found += [field_reads(text, True) for text in conditions]
     routes = [r for each in found for read in each.reads if read.on_row for r in read.routes]
     keys = {"": frozenset(route[0] for route in routes)}
-    # A route stops before a step such as `.choices[0]`, although that reads a key too.
-    paths = (keys_along(node) for each in found for node in nodes_of(each.tree, "subexpression"))
-    routes += [path for path in paths if path[:1] in routes]
+    routes += [route for each in found for route in _steps_into(each.tree) if route[:1] in routes]
     for holder in {route[0] for route in routes if route[1:]}:
         keys[holder] = frozenset(route[1] for route in routes if route[1:] and route[0] == holder)
     return keys
+
+
+def _steps_into(tree: Node) -> Iterator[Route]:
+    """Yield the first two keys of each path such as `a.b[0]`, `a.{x: b}` or `a | b`."""
+    for node in (*nodes_of(tree, "subexpression"), *nodes_of(tree, "pipe")):
+        first, second = node["children"][:2]
+        inner = [read for _, read in _reads(second, _Context()) if read.on_row]
+        for holder in routes_of(first):
+            yield from ((*holder, *route)[:2] for read in inner for route in read.routes)
 
 
 class _Context(NamedTuple):
