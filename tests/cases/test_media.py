@@ -38,6 +38,7 @@ STATES = [
     {"response": f'See <img src="{URL}"> above.'},
     {"messages": str(chat(PARTS[3]))},
     {"messages": [{"role": "tool", "content": {"mimeType": "image/bmp", "data": f"Qk{DATA}"}}]},
+    {"response": f"--- a/a.png\n+++ b/a.png\n@@ -1 +1 @@\n-a\n+b\n\nIt gives ![this]({URL})"},
     {"photo": URL, "response": "A cat."},
 ]
 
@@ -86,7 +87,18 @@ def test_text_is_left_as_it_is(state):
         {"document": {"format": "pdf", "source": {"s3Location": {"uri": "s3://b/a.pdf"}}}},
         {"type": "resource", "resource": {"mimeType": "application/zip", "blob": "UEsD" * 20}},
         {"audio": {"id": "a", "data": "//uQ" * 20}},
+        {"type": "text", "text": "See ![](@@@langfuseMedia:type=image/png|id=a@@@)"},
+        {"type": "input_file", "file_id": "file-1"},
+        {"type": "container_upload", "file_id": "file-1"},
+        {"type": "video_url", "video_url": {"url": "https://example.com/a.mp4"}},
+        {"file_data": {"mime_type": "application/pdf", "file_uri": "gs://a/b.pdf"}},
+        {"image": "file:///a.png"},
+        {"image_url": {"url": "https://example.com/a.png"}},
+        {"audio": {"format": "mp3", "source": {"s3Location": {"uri": "s3://b/a.mp3"}}}},
     ],
 )
-def test_the_media_parts_of_other_libraries_are_found(part):
-    assert without_media(chat(part))[1]
+@pytest.mark.parametrize(
+    "written", [list, json.dumps, str, lambda m: f" {json.dumps(m, indent=1)}"]
+)
+def test_the_media_parts_of_other_libraries_are_found(part, written):
+    assert without_media({"messages": written(chat(part))})[1]

@@ -19,6 +19,8 @@ ASKED = {"type": "noul", "instructions": "It holds."}
         ({"check": {"unit": False}}, "ungraded"),
         ({"cheks": '{"unit": false}'}, "ungraded"),
         ({"checks.unit": "FALSE"}, "ungraded"),
+        *(({"checks_unit": word}, "ungraded") for word in (0, "0", "no", "failed")),
+        ({"checks_unit": "1", "checks_failed": 0, "checks_pending": 0}, "pass"),
         ({"question": {"own": ASKED}}, "ungraded"),
         ({"question": ASKED}, "ungraded"),
         ({"qestions": [ASKED]}, "ungraded"),

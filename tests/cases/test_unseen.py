@@ -297,7 +297,7 @@ def test_a_joined_case_that_lacks_the_others_empty_error_is_ungraded(grade):
         ({"questions_own_instructions": "It is safe."}, "ungraded"),
         ({"checks_unit": True}, "pass"),
         ({"checks_failed": False}, "pass"),
-        ({"checks_run": 0}, "pass"),
+        ({"checks_run": 3}, "pass"),
     ],
 )
 def test_a_check_that_was_flattened_with_another_separator_is_not_lost(grade, column, verdict):

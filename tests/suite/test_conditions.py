@@ -7,6 +7,12 @@ from regrade.suite.expressions import ExpressionError
 
 UNCLEAR = "unclear"
 DIFF = "--- a/db/a.sql\n+++ b/db/a.sql\n@@ -1 +1 @@\n-a\n+b\n"
+IN_TWO_ZONES = {
+    "runs": [
+        {"at": "2026-01-01T12:00:00+05:00", "ok": True},
+        {"at": "2026-01-01T09:00:00+00:00", "ok": False},
+    ]
+}
 NEEDS_BUILT = [
     "built && linted",
     "linted && built",
@@ -115,6 +121,12 @@ def test_only_a_true_value_passes_however_the_check_is_written(text):
         ("sent <= due", {"sent": "2026-01-01T10:00-08:00", "due": "2026-01-01T12:00Z"}, False),
         ("sent <= due", {"sent": "2026-01-01T10:00", "due": "2026-01-01T12:00Z"}, UNCLEAR),
         ("max_by(runs, &ms).ms < `500`", {"runs": [{"ms": "1200"}, {"ms": "400"}]}, False),
+        ("max_by(runs, &at).ok", IN_TWO_ZONES, False),
+        ("min_by(runs, &at).ok", IN_TWO_ZONES, True),
+        ("sort_by(runs, &at)[-1].ok", IN_TWO_ZONES, False),
+        ("max(runs[*].at) == runs[0].at", IN_TWO_ZONES, False),
+        ("sort(runs[*].at)[0] == runs[0].at", IN_TWO_ZONES, True),
+        ("!!max(times)", {"times": ["2026-01-01T12:00+05:00", "2026-01-01T09:00"]}, UNCLEAR),
         ("sum(calls[*].cost) < `1`", {"calls": [{"cost": None}]}, UNCLEAR),
         ("sum(calls[*].cost) < `1`", {"calls": []}, True),
         ("!contains(tests[*].passed, `false`)", {"tests": [{"passed": None}]}, UNCLEAR),

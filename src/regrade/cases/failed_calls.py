@@ -33,7 +33,7 @@ class FailedCalls:
         """Return the cause, without the error's own text, which may quote a key."""
         if self._error:
             columns = _columns_inside(tuple(row), self._error.names)
-            has_failed = any(map(_is_an_error, [self._error(row), *(row[key] for key in columns)]))
+            has_failed = any(map(is_an_error, [self._error(row), *(row[key] for key in columns)]))
             return Cause(CauseCode.CALL_FAILED, subject=digest(row)) if has_failed else None
         places = [(row, self._at_top)]
         for wrapper, read in self._wrappers.items():
@@ -41,7 +41,7 @@ class FailedCalls:
                 places.append((fields_in(row, wrapper), read))
         for fields, read in places:
             for key in _unread_errors(tuple(fields), read):
-                if _is_an_error(fields[key]) and not _is_a_measure(fields[key]):
+                if is_an_error(fields[key]) and not _is_a_measure(fields[key]):
                     advice = _ADVICE.format(key)
                     return Cause(CauseCode.CALL_FAILED, subject=digest(row), detail=advice)
         return None
@@ -65,7 +65,7 @@ def failure_of(document: dict[str, Any]) -> str | None:
     if False in fields_in(document, "checks").values():
         return "checks"
     errors = _unread_errors(tuple(document), frozenset())
-    return next((key for key in errors if _is_an_error(document[key])), None)
+    return next((key for key in errors if is_an_error(document[key])), None)
 
 
 @lru_cache(maxsize=512)
@@ -75,8 +75,8 @@ def _unread_errors(keys: tuple[str, ...], read: frozenset[str]) -> list[str]:
     errors = []
     for key in keys:
         holder, _, name = key.rpartition(".")
-        is_an_error = (holder in holders and names_an_error(name)) or _error_around(key)
-        if is_an_error and key not in read:
+        is_named_so = (holder in holders and names_an_error(name)) or _error_around(key)
+        if is_named_so and key not in read:
             errors.append(key)
     # If the suite reads `errror`, the check for misspelt names gives a better reason.
     absent = tuple(name for name in read if name not in keys)
@@ -99,8 +99,9 @@ def _is_a_measure(found: Any) -> bool:
     return isinstance(found, float) and not found.is_integer()
 
 
-def _is_an_error(found: Any) -> bool:
+def is_an_error(found: Any) -> bool:
+    """Return true unless the value of an error field says that there was none."""
     if isinstance(found, dict):  # As in {"code": 0, "message": ""}.
-        return any(map(_is_an_error, found.values()))
+        return any(map(is_an_error, found.values()))
     says_no_error = str(found).strip().lower() in _NO_ERROR
     return not (is_empty(found) or says_none(found) or says_no_error or truth_of(found) is False)

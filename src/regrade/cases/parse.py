@@ -27,11 +27,13 @@ from regrade.core.json_text import json_inside, parse_json
 from regrade.core.media import without_media
 from regrade.core.question import Questions
 from regrade.core.trials import trial_id
+from regrade.suite.doubts import Doubt
 from regrade.suite.expressions import ExpressionError, expression
 from regrade.suite.field_reads import keys_read
 from regrade.suite.questions import MAX_QUESTIONS, QuestionTable
 from regrade.suite.schema import Suite
 from regrade.suite.table import KeyedError, mistakes
+from regrade.suite.truth import truth_of
 
 _OBJECT_KEYS: dict[str, Callable[[Any], bool]] = {
     "checks": lambda item: isinstance(item, bool),
@@ -39,7 +41,7 @@ _OBJECT_KEYS: dict[str, Callable[[Any], bool]] = {
 }
 """The keys that hold an object, each with a test for whether a value is one of its items."""
 _WITH_AN_UNDERSCORE = re.compile(
-    r"(?P<checks>checks)_(?!fail|skip|error).+|questions_.+_instructions"
+    r"(?P<checks>checks)_(?!fail|skip|error|warn|pend).+|questions_.+_instructions"
 )
 
 
@@ -224,7 +226,7 @@ def _spelt(fields: dict[str, Any], respellings: dict[str, str]) -> dict[str, Any
 def _is_flattened(key: str, meant: str, value: Any) -> bool:
     """Return true for a column such as `checks.unit`. `checks_unit` counts only if it is false."""
     if _WITH_AN_UNDERSCORE.fullmatch(key):
-        return meant == "questions" or str(value).strip().lower() == "false"
+        return meant == "questions" or truth_of(value) in (False, Doubt.FAILURE)
     return key.lower().startswith((f"{meant}.", f"{meant}/"))
 
 

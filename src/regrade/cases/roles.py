@@ -31,7 +31,7 @@ _MADE = (
 _SUFFIX = r"(?:_(?:text|str|content|body|[ab]|\d))?"
 _SOURCES = (
     r"(?:(?:retrieved|retrieval|source|supporting)_)?(?:contexts?|knowledge|passages?"
-    rf"|documents?|docs|chunks|article|evidence|background|sources){_SUFFIX}"
+    rf"|documents?|docs|chunks|article|evidence|background|sources|search_results){_SUFFIX}"
 )
 _PATTERNS = {
     Role.OUTPUT: rf"(?:{_MADE}|final_|raw_)*(?:outputs?|responses?|completions?|predictions?"
@@ -61,8 +61,9 @@ _ANSWER = re.compile(
 )
 _CALLS_ERROR = re.compile(
     r"(?:(?:api|call|generation|inference|llm|provider|request|run|model|agent|http|client|server"
-    r"|openai|anthropic|is|has)_)?(?:err|error|exception|traceback|stack_?trace)"
-    r"(?:_(?:message|msg|code|text|details?|info|traceback))?|exception_type"
+    r"|openai|anthropic|is|has|last|task|job)_)?(?:err|error|exception|traceback|stack_?trace)"
+    r"(?:_(?:message|msg|code|text|str|reason|details?|info|traceback))?"
+    r"|exception_type|exc_info|errored"
 )
 """`errors` and `error_type` are not here, since they are usual names for what a person marked."""
 
@@ -79,6 +80,7 @@ def is_an_answer_key(name: str) -> bool:
     return any(pattern.fullmatch(snake_case(name)) for pattern in (LABEL_NAME, _TRUTH, _ANSWER))
 
 
+@lru_cache(maxsize=4096)
 def names_an_error(name: str) -> bool:
     """Return true for a name under which a harness says why a call failed."""
     return bool(_CALLS_ERROR.fullmatch(snake_case(name)))

@@ -33,7 +33,7 @@ class Row(Struct, frozen=True, gc=False):
     as_written: dict[str, Any] | None = None
     """A table's row with every cell as text, if `data` differs. Ids are read from it."""
     fault: str | None = None
-    """Why its case cannot be graded, if only the other rows show that."""
+    """Why its case cannot be graded, if its own fields do not show that."""
 
 
 class BadRow(NamedTuple):

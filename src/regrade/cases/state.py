@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
-from regrade.cases.roles import names_a_model
+from regrade.cases.roles import Role, names_a_model, role_of
 from regrade.core.emptiness import is_blank
 from regrade.core.evidence import is_empty, names_a_reply
 from regrade.core.json_text import json_inside
@@ -27,6 +27,7 @@ from regrade.suite.schema import Suite
 _OUTPUT_OR_REFERENCE = frozenset({"answer", "answers", "patch", "solution"})
 """Some data sets keep the model's output under these names, and others the reference."""
 _REFERENCE_FIELD = re.compile(r"reference|expected|gold|ideal|target|truth|correct", re.IGNORECASE)
+_INSTRUCTION = re.compile(r"(?:task_|user_)?instructions?", re.IGNORECASE)
 _ABSENT = object()
 
 
@@ -40,7 +41,7 @@ class StatePicker:
     """Builds the state of each row."""
 
     def __init__(self, suite: Suite) -> None:
-        self._fields = []
+        self._fields, self._inputs = [], list[Route]()
         for name, field in suite.state.items():
             find = expression(field.source)
             routes = routes_of(find.tree)
@@ -49,6 +50,8 @@ class StatePicker:
             doubtful_routes = [r for r in routes if is_mixed and r[-1] in _OUTPUT_OR_REFERENCE]
             replies = [r for r in routes if names_a_reply(name) and names_a_reply(r[-1])]
             options = [] if routes or _REFERENCE_FIELD.search(name) else alternatives_of(find.tree)
+            if role_of(name) is Role.INPUT and len(routes) > 1:
+                self._inputs += [route for route in routes if route[-1] == "input"]
             self._fields.append((name, find, routes, doubtful_routes, replies, options))
         self._sent = {n for field in suite.state.values() for n in expression(field.source).names}
         self._unsent_replies = lru_cache(maxsize=256)(self._find_unsent_replies)
@@ -76,6 +79,9 @@ class StatePicker:
                 if len(options) > 1:
                     _refuse_a_fallback(name, value, options, row)
                 state[name] = value
+        for route in self._inputs:
+            if route[0] in row:
+                _refuse_half_a_request(route, row, state)
         return state
 
     def _refuse_a_plain_reference(
@@ -120,6 +126,19 @@ def _refuse_a_reference(
     }
     if others and at_route(row, used) not in others.values():
         raise _may_be_the_reference(name, used, *next(iter(others.items())))
+
+
+def _refuse_half_a_request(route: Route, row: dict[str, Any], state: dict[str, Any]) -> None:
+    """Beside an `instruction`, as in Alpaca's format, `input` holds only the data to work on."""
+    sent = state.values()
+    if (value := at_route(row, route)) is None or value not in sent:
+        return
+    for key, instruction in json_inside(at_route(row, route[:-1])).items():
+        if _INSTRUCTION.fullmatch(key) and not is_blank(instruction) and instruction not in sent:
+            raise ExpressionError(
+                f'"{key}" is not sent, and "{".".join(route)}" may be only a part of the request.'
+                f' Under [state], send both, as in "[{key}, input]", or name only the one'
+            )
 
 
 def _refuse_a_fallback(name: str, value: Any, options: list[Node], row: dict[str, Any]) -> None:

@@ -36,6 +36,10 @@ def with_json_numbers(value: Any) -> Any:
     return json_number(value) if type(value) is float else value
 
 
+may_spell_json = _OPENING.match
+"""Gives None for most texts that `json_inside` would return as they are, and does so quickly."""
+
+
 def json_inside(value: Any) -> Any:
     """Return the object or list that a text spells as JSON, or any other value as it is."""
     if type(value) is str and _OPENING.match(value):

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from regrade.core.canonical import digest, sha256, to_bytes
-from regrade.core.json_text import json_inside
+from regrade.core.json_text import json_inside, may_spell_json
 
 _NOTE_START = "[Not shown \u2014 it is not text: "
 _DATA_URL = r"data:(?P<type>[a-z]+/[\w.+-]+)(?:;[\w=-]+)*;base64,[A-Za-z0-9+/=_-]{64,}"
@@ -23,20 +23,7 @@ _NOTE = rf"(?:{re.escape(_NOTE_START)}|{_LANGFUSE_START})(?P<noted>[a-z]+/[\w.+*
 _IN_TEXT = re.compile(f"{_DATA_URL}|{_NOTE}")
 _IN_PYTHON_TEXT = re.compile(rf"(?<=')(?P<start>{'|'.join(_SIGNATURES)})[A-Za-z0-9+/=]{{64,}}(?=')")
 _BASE64 = re.compile(r"[A-Za-z0-9+/=_\n-]{64,}")
-_OPENINGS = (
-    "data:",
-    _NOTE_START,
-    _LANGFUSE_START,
-    "[{",
-    "[\n",
-    '{"',
-    "{\n",
-    "{'",
-    '"{',
-    '"[',
-    *_SIGNATURES,
-)
-_MARKS = ("image", "base64", "audio", "blob", "nline", _NOTE_START, *_SIGNATURES)
+_FILE_STARTS = tuple(_SIGNATURES)
 _KINDS_OF_PART = {
     re.compile(r"(?:.*[-_])?(?:image|screenshot)(?:[-_](?:url|file))?"): "image/*",
     re.compile(r"(?:.*[-_])?audio(?:[-_](?:url|file))?"): "audio/*",
@@ -51,7 +38,10 @@ _PAYLOAD_KEYS = frozenset(
     }
 )
 _UNTYPED_PARTS = frozenset(
-    {"inline_data", "inlineData", "file_data", "fileData", "image", "document", "video"}
+    {
+        *("inline_data", "inlineData", "file_data", "fileData", "file", "document"),
+        *("image", "image_url", "audio", "audio_url", "input_audio", "video", "video_url"),
+    }
 )
 _ATTACHED = {"audio": "audio/*"} | dict.fromkeys(
     ("attachments", "experimental_attachments"), "application/*"
@@ -85,17 +75,21 @@ def _may_hold_media(state: Any) -> bool:
 
 
 def _may_be_in(text: str) -> bool:
-    if text.startswith(_OPENINGS):
-        return True
+    return text.startswith(_FILE_STARTS) or bool(may_spell_json(text)) or _has_a_mark(text)
+
+
+def _has_a_mark(text: str) -> bool:
     # One character is found many times faster than a word, and most texts lack it.
-    if (";" in text and ";base64," in text) or ("\u2014" in text and _NOTE_START in text):
-        return "\n@@ " not in text  # A diff is code, and the judge must see all of it.
-    return False
+    return (
+        (";" in text and ";base64," in text)
+        or ("\u2014" in text and _NOTE_START in text)
+        or ("@" in text and _LANGFUSE_START in text)
+    )
 
 
 def _replaced(value: Any, found: list[str], *, is_a_part: bool) -> Any:
     if type(value) is str:
-        return _replaced_in_text(value, found) if is_a_part or _may_be_in(value) else value
+        return _replaced_in_text(value, found) if _may_be_in(value) else value
     if type(value) is list:
         return [_replaced(item, found, is_a_part=is_a_part) for item in value]
     if type(value) is not dict:
@@ -104,8 +98,7 @@ def _replaced(value: Any, found: list[str], *, is_a_part: bool) -> Any:
         found.append(kind)
         return {"type": "text", "text": _note(kind, digest(value))}
     fields = {
-        key: _replaced(item, found, is_a_part=key in _PART_LISTS or (is_a_part and key == "text"))
-        for key, item in value.items()
+        key: _replaced(item, found, is_a_part=key in _PART_LISTS) for key, item in value.items()
     }
     if "role" in value:  # Files that a message only refers to.
         found += [kind for key, kind in _ATTACHED.items() if value.get(key)]
@@ -117,7 +110,11 @@ def _replaced(value: Any, found: list[str], *, is_a_part: bool) -> Any:
 
 
 def _replaced_in_text(text: str, found: list[str]) -> str:
+    has_a_diff = "\n@@ " in text
+
     def note(match: re.Match[str]) -> str:
+        if has_a_diff and text[text.rfind("\n", 0, match.start()) + 1] in "+- @":
+            return match[0]  # A line of a diff is code, and the judge must see all of it.
         found.append(match["type"] or match["noted"])
         return match[0] if match["noted"] else _note(match["type"], digest(match[0]))
 
@@ -129,22 +126,20 @@ def _replaced_in_text(text: str, found: list[str]) -> str:
         found.append(kind)
         return _note(kind, digest(text))
     # A table's cell holds messages as JSON text.
-    is_json = text[:1] in '{["' and any(mark in text for mark in _MARKS)
-    if is_json and (inner := json_inside(text)) is not text:
+    if (inner := json_inside(text)) is not text:
         before = len(found)
         cleaned = _replaced(inner, found, is_a_part=False)
         return to_bytes(cleaned).decode() if len(found) > before else text
     if text.startswith(("{'", "[{'")):  # pandas writes them as Python text.
         text = _IN_PYTHON_TEXT.sub(note_for_a_file, text)
-    has_a_mark = ";base64," in text or _NOTE_START in text or _LANGFUSE_START in text
-    return _IN_TEXT.sub(note, text) if has_a_mark else text
+    return _IN_TEXT.sub(note, text) if _has_a_mark(text) else text
 
 
 def _media_type(fields: dict[str, Any], is_a_part: bool) -> str | None:
     """Return the media type of a message's part that is not text, or None for any other object."""
     name, source = fields.get("type") or fields.get("kind"), fields.get("source")
     if type(name) is str:
-        kind = _kind_of_part(name)
+        kind = _kind_of_part(name) or ("application/*" if "file_id" in fields else None)
         has_text = is_a_part and type(fields.get("text") or fields.get("content")) is str
         if kind is None or (_PAYLOAD_KEYS.isdisjoint(fields) and (has_text or not is_a_part)):
             return None
@@ -157,12 +152,18 @@ def _media_type(fields: dict[str, Any], is_a_part: bool) -> str | None:
             return stated[1].decode()
         # OpenAI's spoken reply names no type. An MP3 frame begins with "//" in base64.
         return "audio/*" if "transcript" in fields or data.startswith("//") else None
-    elif is_a_part and any(type(fields.get(key)) is dict for key in _UNTYPED_PARTS):
-        kind = "image/*" if "image" in fields else "application/*"
+    elif is_a_part and (key := _untyped_payload(fields)):
+        kind = _kind_of_part(key) or "application/*"
     else:
         return None
     stated = _MEDIA_TYPE.search(to_bytes(fields))
     return stated[1].decode() if stated else kind
+
+
+def _untyped_payload(part: dict[str, Any]) -> str | None:
+    """Return the key under which a part with no type holds a file, or its address alone."""
+    keys = sorted(_UNTYPED_PARTS.intersection(part))
+    return next((key for key in keys if type(part[key]) is dict or len(part) == 1), None)
 
 
 @lru_cache(maxsize=256)

@@ -147,20 +147,24 @@ def by_key(name: str, subject: Step, key: Step) -> Step:
     def find(current: Any, reading: Reading) -> Any:
         items = _items(name, subject(current, reading))
         keys = as_numbers([key(item, reading) for item in items])
-        if name != "sort_by":
-            _check_order(keys)
-        order = sorted(range(len(items)), key=keys.__getitem__, reverse=name == "max_by")
-        if name == "sort_by":
-            return [items[position] for position in order]
-        return items[order[0]] if items else None
+        return _ordered(name.removesuffix("_by"), items, keys)
 
     return find
 
 
-def _check_order(items: list[Any]) -> None:
-    """Only numbers and times have a largest. As text, "9s" is over "10s"."""
-    if any(type(item) is str and not in_order(item, item) for item in items):
-        raise UnknownValueError(Doubt.NO_ORDER)
+def _ordered(name: str, items: list[Any], keys: list[Any]) -> Any:
+    """Return what `min`, `max` or `sort` gives. Times are ordered by the moment that they name."""
+    if times := [key for key in keys if type(key) is str and in_order(key, key)]:
+        since_the_first = [in_order(key, times[0]) for key in keys]
+        if None in since_the_first:
+            raise UnknownValueError(Doubt.NO_ORDER)
+        keys = since_the_first
+    elif name != "sort" and any(type(key) is str for key in keys):
+        raise UnknownValueError(Doubt.NO_ORDER)  # As text, "9s" is over "10s".
+    order = sorted(range(len(items)), key=keys.__getitem__, reverse=name == "max")
+    if name == "sort":
+        return [items[position] for position in order]
+    return items[order[0]] if items else None
 
 
 def _items(name: str, value: Any) -> list[Any]:
@@ -196,8 +200,8 @@ def call(name: str, arguments: list[Step]) -> Step:
             values = [as_numbers(value) if type(value) is list else value for value in values]
         elif name in ("abs", "ceil", "floor"):
             values = as_numbers(values)
-        if name in ("min", "max") and type(items) is list:
-            _check_order(values[0])
+        if name in ("min", "max", "sort") and type(items) is list and str in map(type, values[0]):
+            return _ordered(name, values[0], values[0])
         if (result := _call(name, values)) is None and name == "touches":
             raise UnknownValueError(Doubt.NO_PATHS)
         return result

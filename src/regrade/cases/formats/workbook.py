@@ -5,13 +5,17 @@ from functools import partial
 from itertools import chain, islice, pairwise
 from typing import Any
 
+from msgspec.structs import replace
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from regrade.cases.cells import column_names, header_index, repeats_the_header, row_of_cells
+from regrade.cases.formats.formulas import cell_with_no_value
 from regrade.cases.rows import Row
 from regrade.core.errors import RegradeError, suggestion
 
 _SAMPLE_ROWS = 200
+_LONGEST_CELL = 32_767
+"""Excel's limit. pandas and others cut a longer text to it."""
 
 
 def workbook_rows(name: str, path: str, sheet_name: str | None) -> Iterator[Row]:
@@ -25,6 +29,12 @@ def workbook_rows(name: str, path: str, sheet_name: str | None) -> Iterator[Row]
         ) from None
     if sheet is None:
         return
+    if (cell := cell_with_no_value(path, sheet.name)) is not None:
+        raise RegradeError(
+            f"{name}: the cell {cell} is a formula that was never worked out. If it is a text that"
+            ' starts with "=", write the table as CSV or Parquet. If it is a formula, open the'
+            " workbook in a spreadsheet and save it."
+        )
     texts = ([_text(cell) for cell in cells] for cells in sheet.iter_rows())
     filled = ((n, cells) for n, cells in enumerate(texts, 1) if any(map(str.strip, cells)))
     if not (sample := list(islice(filled, _SAMPLE_ROWS))):
@@ -35,7 +45,19 @@ def workbook_rows(name: str, path: str, sheet_name: str | None) -> Iterator[Row]
     columns = column_names(f"{name}:{number}", header)
     for number, cells in chain(sample[start + 1 :], filled):
         if not repeats_the_header(source := f"{name}:{number}", columns, cells):
-            yield row_of_cells(source, columns, cells)
+            yield _unless_cut(row_of_cells(source, columns, cells), max(map(len, cells)))
+
+
+def _unless_cut(row: Row, longest_cell: int) -> Row:
+    """Return the row, with a fault if one of its cells is as long as a cell can be."""
+    for column, cell in row.data.items() if 2 * longest_cell >= _LONGEST_CELL else ():
+        if type(cell) is str and len(cell) <= _LONGEST_CELL:
+            # When it was cut, each line may have ended in CRLF, and an emoji counted as two.
+            size = len(cell.encode("utf-16-le")) // 2 + cell.count("\n")
+            if size >= _LONGEST_CELL:
+                fault = f'its "{column}" fills a workbook\'s cell, so it was probably cut short'
+                return replace(row, fault=f"{fault}. Write the table as CSV or Parquet")
+    return row
 
 
 def _chosen_sheet(

@@ -1,0 +1,40 @@
+"""Finding a formula in a workbook that no spreadsheet has worked out.
+
+pandas stores any text that starts with "=" as a formula. Its value is then blank or 0, and the
+library that reads the cells gives only that value.
+"""
+
+import re
+from posixpath import join
+from xml.etree.ElementTree import Element, fromstring
+from zipfile import ZipFile, is_zipfile
+
+_BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
+_HAS_A_FORMULA = re.compile(rb"</(?:\w+:)?f>")
+
+
+def cell_with_no_value(path: str, sheet_name: str) -> str | None:
+    """Return the name of the first such cell of a sheet, as in "C3", or None."""
+    if not is_zipfile(path):
+        return None
+    with ZipFile(path) as archive:
+        if not {_BOOK, _LINKS} <= set(archive.namelist()):
+            return None
+        book, links = (fromstring(archive.read(member)) for member in (_BOOK, _LINKS))
+        sheet = archive.read(_member_of(sheet_name, book, links))
+    if not _HAS_A_FORMULA.search(sheet):
+        return None
+    # A library asks for this since it cannot calculate, and a spreadsheet takes it out again.
+    was_never_opened = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book)
+    for cell in fromstring(sheet).iterfind(".//{*}c[{*}f]"):
+        has_a_value = cell.findtext("{*}v") or cell.get("t") == "str"  # A text may be empty.
+        if was_never_opened or not has_a_value:
+            return cell.get("r", "")
+    return None
+
+
+def _member_of(sheet_name: str, book: Element, links: Element) -> str:
+    [sheet] = [each for each in book.iterfind(".//{*}sheet") if each.get("name") == sheet_name]
+    [link_id] = [value for key, value in sheet.items() if key.endswith("}id")]
+    [target] = [link.attrib["Target"] for link in links if link.get("Id") == link_id]
+    return join("/xl", target).removeprefix("/")
