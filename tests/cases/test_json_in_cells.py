@@ -72,7 +72,7 @@ def test_code_that_resembles_a_cell_is_split_with_its_comments(judge, grade):
     assert all(f"# Comment number {n}." in seen for n in range(500))
 
 
-@pytest.mark.parametrize("lost", ['""', "#NAME?", "\\N"])
+@pytest.mark.parametrize("lost", ['""', "#REF!", "\\N"])
 def test_a_lost_reply_in_a_table_of_one_column_is_still_a_case(grade, tmp_path, lost):
     (tmp_path / "a.csv").write_text(f"response\nFine.\n{lost}\n\nGood.\n")
     run = grade(tmp_path / "a.csv", suite(state={"response": "response"}))

@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 import openpyxl
+import pandas
 import pytest
 from samples import suite, verdicts, write_cases
 
@@ -32,13 +33,14 @@ def workbook(path, reply, *, edits=(), other_sheet="Notes"):
 
 
 WITH_A_ZERO = (r"<v ?/>|<v></v>", "<v>0</v>")
+WITH_AN_ERROR = (r"><f>(.*?)</f>(<v ?/>|<v></v>)", r' t="e"><f>\1</f><v>#NAME?</v>')
 SAVED_AGAIN = (r' fullCalcOnLoad="1"', "")
 
 
-@pytest.mark.parametrize("edits", [[], [WITH_A_ZERO], [SAVED_AGAIN]])
-def test_a_formula_that_was_never_worked_out_is_refused(grade, tmp_path, edits):
+@pytest.mark.parametrize("edits", [[], [WITH_A_ZERO], [SAVED_AGAIN], [WITH_AN_ERROR, SAVED_AGAIN]])
+def test_a_formula_with_no_value_is_refused(grade, tmp_path, edits):
     path = workbook(tmp_path / "a.xlsx", "== History ==", edits=edits)
-    with pytest.raises(RegradeError, match="the cell B3 is a formula that was never worked out"):
+    with pytest.raises(RegradeError, match="the cell B3 is a formula that has no value"):
         grade(path, REPLY_ONLY)
 
 
@@ -47,6 +49,14 @@ def test_a_formula_with_a_value_or_on_another_sheet_is_no_fault(grade, tmp_path)
     beside = workbook(tmp_path / "b.xlsx", "Fine too.", other_sheet="=1+1")
     for path in (worked_out, beside):
         assert verdicts(grade(path, REPLY_ONLY, out=path.stem)) == {"a": "pass", "b": "pass"}
+
+
+@pytest.mark.parametrize("as_a_file", [True, False])
+def test_an_error_that_a_spreadsheet_took_for_a_formula_is_not_lost(grade, tmp_path, as_a_file):
+    table = pandas.DataFrame({"id": ["a", "b"], "reply": "Fine.", "error": ["#N/A", "#NAME?"]})
+    table.to_csv(tmp_path / "a.csv", index=False)
+    run = grade(tmp_path / "a.csv" if as_a_file else table, REPLY_ONLY)
+    assert verdicts(run) == {"a": "pass", "b": "ungraded"}
 
 
 @pytest.mark.parametrize("join", [{}, {"join": "id"}])

@@ -8,7 +8,7 @@ from typing import Any
 from regrade.cases.roles import role_of
 from regrade.cases.rows import Row
 from regrade.core.errors import RegradeError
-from regrade.core.lost_values import LOST_WORDS
+from regrade.core.lost_values import LOST_WORDS, TEXT_TAKEN_FOR_A_FORMULA
 
 _MAX_TITLE_ROWS = 10
 _MISSING = "|".join(map(re.escape, sorted(LOST_WORDS)))
@@ -62,7 +62,16 @@ def row_of_cells(source: str, columns: list[str], cells: list[str]) -> Row:
     texts = {name or f"column {n}": cell for n, (name, cell) in numbered if name or cell}
     if not any(map(_EMPTY.fullmatch, [cell for cell in cells if len(cell) <= _LONGEST_EMPTY])):
         return Row(source, texts)
-    return Row(source, {name: cell_value(cell) for name, cell in texts.items()}, as_written=texts)
+    values = {name: cell_value(cell) for name, cell in texts.items()}
+    return Row(source, values, as_written=texts, fault=lost_text(texts))
+
+
+def lost_text(texts: dict[str, str]) -> str | None:
+    """Say which cell a spreadsheet has spoilt, if any. As a blank, it could hide an error."""
+    for name, cell in texts.items():
+        if cell in TEXT_TAKEN_FOR_A_FORMULA:
+            return f'its "{name}" is {cell}, so a spreadsheet has lost that text. Put it back'
+    return None
 
 
 def header_index(rows: list[list[str]], set_apart: Sequence[bool]) -> int:

@@ -9,7 +9,7 @@ from uuid import uuid4
 from msgspec.structs import replace
 from pydantic_core import to_json
 
-from regrade.cases.cells import cell_value, column_names
+from regrade.cases.cells import cell_value, column_names, lost_text
 from regrade.cases.rows import MAX_DEPTH, BadRow, Row, bad_row, json_row
 from regrade.core.cause import CauseCode
 from regrade.core.media import binary_placeholder
@@ -34,7 +34,9 @@ def table_row(source: str, cells: dict[str, Any]) -> Row | BadRow:
     if isinstance(row, BadRow):  # A cell that is not data matters only if the suite sends it.
         row = row_of(source, {column: _as_data(cell) for column, cell in values.items()})
     texts = {k: cell for k, cell in cells.items() if type(cell) is str and cell is not values[k]}
-    return replace(row, as_written=row.data | texts) if texts and isinstance(row, Row) else row
+    if texts and isinstance(row, Row):
+        return replace(row, as_written=row.data | texts, fault=lost_text(texts))
+    return row
 
 
 def _as_data(cell: Any) -> Any:

@@ -5,12 +5,13 @@ They differ in how often somebody means them, so each reader takes only some of 
 
 import re
 
+TEXT_TAKEN_FOR_A_FORMULA = ("#NAME?", "#ERROR!")
+"""What Excel and Google Sheets save in place of a text that starts with "=", "+" or "-"."""
 _SHEET_ERRORS = (
+    *TEXT_TAKEN_FOR_A_FORMULA,
     "#N/A",
-    "#NAME?",
     "#REF!",
     "#VALUE!",
-    "#ERROR!",
     "#DIV/0!",
     "#NUM!",
     "#NULL!",

@@ -1,4 +1,4 @@
-"""Finding a formula in a workbook that no spreadsheet has worked out.
+"""Finding a formula in a workbook that has no value, and may be a text.
 
 pandas stores any text that starts with "=" as a formula. Its value is then blank or 0, and the
 library that reads the cells gives only that value.
@@ -8,6 +8,8 @@ import re
 from posixpath import join
 from xml.etree.ElementTree import Element, fromstring
 from zipfile import ZipFile, is_zipfile
+
+from regrade.core.lost_values import TEXT_TAKEN_FOR_A_FORMULA
 
 _BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
 _HAS_A_FORMULA = re.compile(rb"</(?:\w+:)?f>")
@@ -27,8 +29,9 @@ def cell_with_no_value(path: str, sheet_name: str) -> str | None:
     # A library asks for this since it cannot calculate, and a spreadsheet takes it out again.
     was_never_opened = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book)
     for cell in fromstring(sheet).iterfind(".//{*}c[{*}f]"):
-        has_a_value = cell.findtext("{*}v") or cell.get("t") == "str"  # A text may be empty.
-        if was_never_opened or not has_a_value:
+        value = cell.findtext("{*}v")
+        is_absent = not value and cell.get("t") != "str"  # A formula may give an empty text.
+        if was_never_opened or is_absent or value in TEXT_TAKEN_FOR_A_FORMULA:
             return cell.get("r", "")
     return None
 

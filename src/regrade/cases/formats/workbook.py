@@ -31,7 +31,7 @@ def workbook_rows(name: str, path: str, sheet_name: str | None) -> Iterator[Row]
         return
     if (cell := cell_with_no_value(path, sheet.name)) is not None:
         raise RegradeError(
-            f"{name}: the cell {cell} is a formula that was never worked out. If it is a text that"
+            f"{name}: the cell {cell} is a formula that has no value. If it is a text that"
             ' starts with "=", write the table as CSV or Parquet. If it is a formula, open the'
             " workbook in a spreadsheet and save it."
         )
