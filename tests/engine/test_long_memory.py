@@ -1,9 +1,11 @@
 """What one run or start knew is not lost in the next, nor by a merge or a rescore."""
 
 import pytest
-from samples import cases, suite
+from fake import REFUSAL, Response
+from samples import UNPACED, cases, suite
 
 import regrade
+from regrade.present.terminal import headline
 
 FAILED, FIXED = {"checks": {"tests": False}}, {"checks": {"tests": True}}
 NO_CALL = {"error": "timeout"}
@@ -120,3 +122,51 @@ def test_a_resume_keeps_its_price_until_another_is_given(grade):
     kept = grade(cases(4)).summary
     assert kept.cost_usd == pytest.approx(kept.input_tokens * 10 / 1e6)
     assert grade(cases(6), price_usd_per_mtok=0).summary.cost_usd == kept.cost_usd
+
+
+@pytest.mark.parametrize("fault", [{"state": "refuse"}, {"paths": None}, {"kind": "other"}])
+def test_a_seed_never_decides_after_any_kind_of_fix(judge, grade, fault):
+    judge.answer = lambda asked: REFUSAL if "refuse" in asked.state else 0.95
+    tone = {"type": "noul", "instructions": "It is polite.", "when": "kind == 'chat'"}
+    policy = {"min_pass_rate": 0.8, "sensitive_paths": ["*.pem"], "missing": {"tone": "review"}}
+    tables = suite(questions={"tone": tone}, policy=policy)
+    good = [{"id": str(n), "state": f"good {n}", "paths": [], "kind": "chat"} for n in range(200)]
+    rows = [row if n % 2 else row | fault for n, row in enumerate(good)]
+    shown = {result.case for result in grade(rows, tables, sample=60)}
+    rows = [fixed if row["id"] in shown else row for row, fixed in zip(rows, good, strict=True)]
+    assert "another --seed" in grade(rows, tables, stop_early=True).summary.stopped
+
+
+CALIBRATED = suite(policy={"calibrated_for": "jev-1.14.0"})
+
+
+def test_a_rescore_does_not_give_a_function_a_models_calibration(tmp_path):
+    def function(state, questions):
+        return dict.fromkeys(questions, 0.95)
+
+    run = regrade.run(suite(), cases(2), out=tmp_path / "run", judge=function)
+    with pytest.raises(regrade.RegradeError, match="not for a function"):
+        regrade.rescore(run, CALIBRATED, out=tmp_path / "rescored")
+
+
+def test_another_provider_does_not_get_the_calibration_by_the_models_name(tmp_path):
+    table = {"provider": "openai-decisions", "model": "gpt-6-luna"}
+    tables = suite(policy={"calibrated_for": "gpt-6-luna"}) | {"judge": table}
+    with pytest.raises(regrade.RegradeError, match='not for "openai-chat"'):
+        regrade.run(tables, cases(1), out=tmp_path, provider="openai-chat", model="gpt-6-luna")
+
+
+@pytest.mark.parametrize(("model", "status"), [("jev-1.14.0", 0), ("jev-1.16.0", 3)])
+def test_a_replay_passes_no_gate_under_another_models_thresholds(grade, tmp_path, model, status):
+    shards = [tmp_path / "1", tmp_path / "2"]
+    for n, out in enumerate(shards, 1):
+        base = grade(cases(20), CALIBRATED, out=f"base{n}", shard=f"{n}/2")
+        regrade.replay(base, model=model, out=out, **UNPACED)
+    for run in (regrade.open_run(shards[0]), regrade.merge(*shards, out=tmp_path / "whole")):
+        assert run.summary.exit_status == status
+        assert ("this is a replay" in headline(run.summary)) == bool(status)
+
+
+def test_an_unusable_reply_costs_what_it_says(judge, grade):
+    judge.fail_next(Response(200, b'{"answers": {}, "usage": {"input_tokens": 50000}}'))
+    assert grade(cases(1)).summary.unconfirmed_tokens == 50_000

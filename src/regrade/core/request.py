@@ -64,3 +64,5 @@ class Failure(NamedTuple):
     """False only if no connection was made, so that the judge cannot have billed the request."""
     is_unknown_model: bool = False
     """True if the server has no model of the name that was asked for."""
+    input_tokens: int | None = None
+    """What the server says that it billed, if it sent a reply that cannot be used."""

@@ -8,9 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterable, Iterator
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from regrade.core.canonical import digest
 from regrade.core.case import Case
-from regrade.core.cause import BAD_INPUT, Cause, CauseCode
+from regrade.core.cause import BAD_INPUT, LOST, Cause, CauseCode
 from regrade.core.errors import RegradeError
 from regrade.core.result import Measurement, Result
 from regrade.core.shard import Shard
@@ -243,8 +245,14 @@ def _shrunk(what: str, then: int, unit: str, now: int) -> str:
 
 
 def _is_edited(old: Result, new: Measurement, state_sha256: str | None) -> bool:
-    was = old.state_sha256, old.facts.checks, old.measurement.questions.sha256
-    return was != (state_sha256, new.facts.checks, new.questions.sha256)
+    return (old.state_sha256, _given(old.measurement)) != (state_sha256, _given(new))
+
+
+def _given(measurement: Measurement) -> tuple[object, ...]:
+    """All that a case brings to its verdict, other than its state."""
+    facts = replace(measurement.facts, label=None, labels={}, group=None, tags={})
+    not_asked = {name: gap.code for name, gap in measurement.gaps.items() if gap.code not in LOST}
+    return facts, measurement.questions.sha256, measurement.problem, not_asked
 
 
 def _biased(old: Result) -> str:

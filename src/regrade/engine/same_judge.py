@@ -8,6 +8,7 @@ from regrade.judge.versions import is_jev, is_same_model
 from regrade.store.reader import AuditLog
 from regrade.store.run import Run
 from regrade.suite.loading import LoadedSuite
+from regrade.suite.schema import Suite
 
 
 def by_judge(runs: Sequence[AuditLog], provider: Provider) -> tuple[list[AuditLog], list[AuditLog]]:
@@ -39,6 +40,25 @@ def notes_on_other_functions(runs: Sequence[AuditLog], provider: Provider) -> li
     ]
 
 
+def check_calibration(suite: Suite, provider: str, model: str) -> None:
+    """Refuse a judge that would get another provider's thresholds by having its model's name."""
+    table, calibrated_for = suite.judge, suite.policy.calibrated_for
+    if provider == table.provider or calibrated_for is None:
+        return
+    # A suite that names no provider may have been written for a function.
+    may_be_its_own = provider == FUNCTION and table.provider == "typesafe"
+    is_the_suites = is_jev(model) or (model == table.model and not may_be_its_own)
+    if is_the_suites and is_same_model(model, calibrated_for):
+        other, fix = f'"{provider}"', "Take calibrated_for out, or set judge.provider"
+        if provider == FUNCTION:
+            other = "a function"
+            fix = 'Give the function a name of its own, such as model="my-judge-1.0"'
+        raise RegradeError(
+            f"policy.calibrated_for: the thresholds were calibrated for {calibrated_for}, a model"
+            f' of the provider "{table.provider}", and not for {other}. {fix}, and calibrate it.'
+        )
+
+
 def check_whose_answers(run: Run, loaded: LoadedSuite) -> list[str]:
     """Refuse to rescore under a suite that changes to a judge which did not give the answers.
 
@@ -63,6 +83,7 @@ def check_whose_answers(run: Run, loaded: LoadedSuite) -> list[str]:
             f"{loaded.place}: [judge] {difference} To try its policy on them, leave [judge] as it"
             " was. To ask the new judge, use `regrade run` or `regrade replay`."
         )
+    check_calibration(loaded.suite, run.provider, run.model or run.start.model)
     asking = {"provider", "long_context", "min_label_mass"}
     if new.model_dump(include=asking) != old.model_dump(include=asking):
         notes.append(

@@ -10,8 +10,8 @@ from typing import Any, get_args
 from regrade.core.errors import RegradeError, suggestion
 from regrade.core.shard import Shard
 from regrade.engine.options import OPTIONS, Options
+from regrade.engine.same_judge import check_calibration
 from regrade.judge.provider import FUNCTION, Address, Provider, provider_for
-from regrade.judge.versions import is_jev
 from regrade.schedule.limits import Limits
 from regrade.store.reader import LOG_NAME, AuditLog
 from regrade.suite.schema import JudgeTable, ProviderName, Suite
@@ -38,8 +38,7 @@ class Settings:
         name, model = provider.name, provider.table.model or provider.default_model()
         if model is None:
             raise RegradeError(f'With provider = "{name}", set judge.model or give --model.')
-        if name == FUNCTION and model == suite.policy.calibrated_for:
-            _check_calibration_is_the_functions(suite.judge, model)
+        check_calibration(suite, name, model)
         if "base_url" in given and not provider.is_remote:
             raise RegradeError(f'With provider = "{name}" there is no server. Drop --base-url.')
         if given.get("repeats", 1) < 1:
@@ -100,16 +99,6 @@ def _provider(table: JudgeTable, given: dict[str, Any]) -> Provider:
     from regrade.judge.providers.function import FunctionProvider
 
     return FunctionProvider(table, given["judge"])
-
-
-def _check_calibration_is_the_functions(table: JudgeTable, model: str) -> None:
-    """A function takes the suite's model as its name, but must not take that model's thresholds."""
-    if is_jev(model) or (table.provider != "typesafe" and model == table.model):
-        raise RegradeError(
-            f"policy.calibrated_for: the thresholds were calibrated for {model}, a model of the"
-            f' provider "{table.provider}", and not for a function. Give the function a name of its'
-            ' own, such as model="my-judge-1.0", and calibrate it.'
-        )
 
 
 def new_run_folder() -> Path:

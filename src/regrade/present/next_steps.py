@@ -42,6 +42,8 @@ def after_summary(run: "Run", resume: str | None = None) -> Iterator[NextStep]:
             purpose = "First correct the rows that could not be read. Then, to grade what is left"
         yield grade_again(purpose, run, resume)
         yield "Or to decide them yourself:", review
+    elif summary.exit_status == 3 and summary.calibrated_for:
+        yield "To fit thresholds to the new model:", command("calibrate", folder, "--fit")
     elif summary.exit_status == 3:
         yield "To review them, and pass or fail each one:", review
     elif summary.exit_status == 1 and summary.worst:

@@ -73,6 +73,8 @@ def _outcome(summary: Summary) -> str:
         return "No case belongs to this shard."
     if summary.advisory:
         return "Advisory: the verdicts block nothing."
+    if summary.calibrated_for and status == 3:
+        return f"Held: this is a replay, under thresholds calibrated for {summary.calibrated_for}."
     if summary.min_pass_rate is not None:
         rate, wanted = percents(verdicts["pass"] / summary.cases, summary.min_pass_rate)
         return (

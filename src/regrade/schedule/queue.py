@@ -75,7 +75,7 @@ class SendQueue:
         elif outcome and outcome.remedy is Remedy.SLOW_DOWN:
             self._refused(attempt, outcome, now)
         elif outcome and may_be_billed(outcome):
-            billed_tokens = self._budget.pay(attempt.estimate, None)
+            billed_tokens = self._budget.pay(attempt.estimate, outcome.input_tokens)
         if attempt.admitted:
             self.in_flight -= 1
             self._budget.reserved_tokens -= attempt.estimate

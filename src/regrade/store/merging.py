@@ -179,6 +179,7 @@ def _write(shards: Sequence[_FinishedShard], folder: Path) -> None:
             price_usd_per_mtok=first.start.price_usd_per_mtok,
             keep_states=all(each.start.keep_states for each in shards),
             lacks_history=any(each.start.lacks_history for each in shards),
+            replayed=next(filter(None, (each.start.replayed for each in shards)), None),
             merged=[RunLink(shard=str(s.shard), run=s.run.id, head=s.end.head) for s in shards],
         )
         log.begin(log.suite, start)

@@ -25,7 +25,7 @@ def blocked_since_passing(log: LogWriter) -> dict[str, list[int]]:
 
 
 def shown_by_samples(log: LogWriter, seed: int) -> dict[str, int]:
-    """For each case that stood failed or held after an earlier start with this seed, that offset.
+    """For each case that had not passed after an earlier start with this seed, that offset.
 
     Call it once the current start is recorded.
     """
@@ -34,7 +34,7 @@ def shown_by_samples(log: LogWriter, seed: int) -> dict[str, int]:
     last_seed = None
     log.chain.flush()
     for offset, record, _ in read_records(log.path):
-        if isinstance(record, ResultRecord) and record.verdict in (Verdict.PASS, Verdict.UNGRADED):
+        if isinstance(record, ResultRecord) and record.verdict is Verdict.PASS:
             blocked.get(record.case, {}).pop(record.repeat, None)
         elif isinstance(record, ResultRecord):
             blocked[record.case][record.repeat] = offset

@@ -20,7 +20,7 @@ from regrade.suite.policy import Policy
 _SHOWN = 10
 _PASS, _FAIL, _UNGRADED = (SEVERITY[v] for v in (Verdict.PASS, Verdict.FAIL, Verdict.UNGRADED))
 _OPTIONAL_FIELDS = (
-    *("sample", "trials", "pass_at_k", "pass_all_k"),
+    *("calibrated_for", "sample", "trials", "pass_at_k", "pass_all_k"),
     *("pass_at_k_interval", "pass_all_k_interval"),
 )
 NO_SEAL = Seal(finished=False, stopped="The run is still going, or was killed.")
@@ -104,6 +104,8 @@ class Summary:
     """What limited the run's speed."""
     head: str | None
     """The log's head hash. Keep it elsewhere, for `verify`."""
+    calibrated_for: str | None = None
+    """Set if this is a replay, and its verdicts come from thresholds for this other model."""
     sample: SampleSummary | None = None
     """Set if grading stopped after a random sample. The counts above are then of that part."""
     trials: TrialSummary | None = None
@@ -155,12 +157,14 @@ def summarise(log: AuditLog) -> Summary:
         not_passed = query(f"SELECT id FROM cases WHERE settled != {_PASS}")
         about_trials = trial_fields(log, {case for (case,) in not_passed})
         notes += trial_notes(about_trials["trials"], is_sample=sample is not None)
+    status = _exit_status(verdicts, unanswered, policy, seal, sample, advisory=start.advisory)
+    # A replay applies the thresholds to any model in order to compare, which is no reason to pass.
+    is_uncalibrated = start.replayed and policy.calibrated_for not in (None, totals.model)
     return Summary(
         run=str(log.path.parent),
         suite=log.suite.name,
-        exit_status=_exit_status(
-            verdicts, unanswered, policy, seal, sample, advisory=start.advisory
-        ),
+        exit_status=3 if is_uncalibrated and status == 0 and not start.advisory else status,
+        calibrated_for=policy.calibrated_for if is_uncalibrated else None,
         cases=cases,
         verdicts=verdicts,
         unanswered=unanswered,

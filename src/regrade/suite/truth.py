@@ -19,6 +19,8 @@ _FALSE_WORDS = {"false", "no", "n"}
 _FAILURE_WORDS = {"fail", "failed", "failure"}
 _LONGEST_WORD = 100
 _NAME = re.compile(r"[\w./-]*")
+_PRINTED_NAME = re.compile(r"<?[A-Z]\w*\.([A-Za-z_]+)(?:: .*>)?|b'(\w+)'")
+"""How Python prints a member of an enum, as in `Status.FAILED`, or bytes."""
 _COLOUR_CODE = re.compile("\x1b\\[[0-9;]*m")
 _PLAIN_FORMS = {"\u2018": "'", "\u2019": "'", "\u200b": "", "\ufeff": "", "\u00ad": ""}
 
@@ -109,6 +111,8 @@ def _why_unclear(truths: tuple[bool | Doubt | None, ...]) -> Doubt:
 @lru_cache(maxsize=128)  # Statuses and names repeat.
 def _same_texts(value: str, wanted: str) -> bool | Doubt:
     first, second = (" ".join(_folded(text).split()).strip("\"'.") for text in (value, wanted))
+    if (printed := _PRINTED_NAME.fullmatch(value)) and second == printed.expand(r"\1\2").lower():
+        return Doubt.NEARLY_EQUAL
     if first == second or (first in _FAILURE_WORDS and second in _FAILURE_WORDS):
         return Doubt.NEARLY_EQUAL
     if _spells(wanted, value):

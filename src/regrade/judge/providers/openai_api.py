@@ -12,7 +12,7 @@ from regrade.judge.endpoint import Service
 from regrade.judge.error_replies import read_failure
 from regrade.judge.http import ServerJudge
 from regrade.judge.provider import Address, Provider
-from regrade.judge.responses import is_name, json_object
+from regrade.judge.responses import is_name, json_object, token_count
 
 CHAT = Service(
     default_base_url="https://api.openai.com/v1",
@@ -39,6 +39,7 @@ class Exchange(NamedTuple):
     """A response that was read as far as both APIs agree."""
 
     document: dict[str, Any]
+    input_tokens: int | None
     latency_ms: int
     request_id: str | None
     failure: Failure | None
@@ -54,7 +55,7 @@ class OpenAIJudge(ServerJudge):
         """Post a request, whose reply should have a list in `results_field`."""
         response, latency_ms = await self._post(body)
         if isinstance(response, Failure):
-            return Exchange({}, latency_ms, None, response)
+            return Exchange({}, None, latency_ms, None, response)
         document = json_object(self._key_filter.clean_json(response.body))
         request_id = self._key_filter.request_id(response.headers, _REQUEST_ID_HEADERS)
         results, failure = document.get(results_field), None
@@ -71,7 +72,10 @@ class OpenAIJudge(ServerJudge):
                 failure = failure._replace(cause=f"{failure.cause}. It usually ends in /v1")
         elif not is_name(document.get("model")):
             failure = Failure(Remedy.RETRY, "the reply names no model", 200, None, request_id)
-        return Exchange(document, latency_ms, request_id, failure)
+        usage = document.get("usage")
+        tokens = token_count(usage, "prompt_tokens") or token_count(usage, "input_tokens")
+        failure = failure and failure._replace(input_tokens=tokens)
+        return Exchange(document, tokens, latency_ms, request_id, failure)
 
 
 class OpenAIProvider(Provider):

@@ -23,7 +23,6 @@ from regrade.judge.providers.openai_api import (
     state_text,
     statement_of,
 )
-from regrade.judge.responses import token_count
 from regrade.plan.tokens import RequestSize
 
 _MODEL = "gpt-6-luna"
@@ -55,7 +54,7 @@ class DecisionsJudge(OpenAIJudge):
     async def ask(self, request: Request, model: str) -> Reply | Failure:
         questions = [{**_on_the_wire(q), "name": name} for name, q in request.questions.items()]
         sent = {"model": model, "input": state_text(request.state), "questions": questions}
-        document, latency_ms, request_id, failure = await self._exchange(
+        document, tokens, latency_ms, request_id, failure = await self._exchange(
             orjson.dumps(sent), model, "answers"
         )
         if failure:
@@ -67,7 +66,6 @@ class DecisionsJudge(OpenAIJudge):
                 faults[name] = answer
             else:
                 answers[name] = answer
-        tokens = token_count(document.get("usage"), "input_tokens")
         return Reply(document["model"], answers, faults, tokens, latency_ms, request_id)
 
 

@@ -16,7 +16,6 @@ from regrade.judge.providers.openai_api import (
 from regrade.judge.providers.openai_chat.logprobs import NO_LOGPROBS, read_answer
 from regrade.judge.providers.openai_chat.parameters import Parameters
 from regrade.judge.providers.openai_chat.prompt import CONTROL_TOKEN, LETTERS, prompt_for
-from regrade.judge.responses import token_count
 from regrade.plan.tokens import RequestSize
 
 _SIZE = RequestSize(WINDOW_TOKENS, 2**31, max_questions=1, overhead_tokens=60)
@@ -41,7 +40,7 @@ class ChatJudge(OpenAIJudge):
         prompt, parameters = prompt_for(request.state, question), self._parameters.current
         # Some chat templates have no system role, so everything is in the user's message.
         sent = {"model": model, "messages": [{"role": "user", "content": prompt}], **parameters}
-        document, latency_ms, request_id, failure = await self._exchange(
+        document, tokens, latency_ms, request_id, failure = await self._exchange(
             orjson.dumps(sent), model, "choices"
         )
         if failure:
@@ -49,13 +48,12 @@ class ChatJudge(OpenAIJudge):
         self._parameters.are_accepted = True
         answer = read_answer(question, document["choices"][0], self._min_label_mass)
         if answer is None and not self._gives_logprobs:
-            return Failure(Remedy.STOP, NO_LOGPROBS, 200, request_id=request_id)
+            return Failure(Remedy.STOP, NO_LOGPROBS, 200, None, request_id, input_tokens=tokens)
         if answer is None:
             answer = "the reply has no logprobs"
         elif not isinstance(answer, str):
             self._gives_logprobs = True
         answers, faults = ({}, {name: answer}) if isinstance(answer, str) else ({name: answer}, {})
-        tokens = token_count(document.get("usage"), "prompt_tokens")
         return Reply(document["model"], answers, faults, tokens, latency_ms, request_id)
 
 

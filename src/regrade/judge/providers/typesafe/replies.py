@@ -32,14 +32,16 @@ def read_response(
     document = _parse(key_filter.clean_json(response.body), status)
     request_id = key_filter.request_id(headers, _REQUEST_ID_HEADERS)
     answers, served_model = document.get("answers"), document.get("model")
+    tokens = token_count(document.get("usage"), "input_tokens")
     if status != 200 or type(answers) is not dict:
-        return read_failure(
+        failure = read_failure(
             response, document, sent=sent, model=model, service=SERVICE, request_id=request_id
         )
-    if not is_name(served_model):
-        return Failure(Remedy.RETRY, "the reply names no model", status, None, request_id)
-    tokens = token_count(document.get("usage"), "input_tokens")
-    return Reply(served_model, answers, {}, tokens, latency_ms, request_id)
+    elif not is_name(served_model):
+        failure = Failure(Remedy.RETRY, "the reply names no model", status, None, request_id)
+    else:
+        return Reply(served_model, answers, {}, tokens, latency_ms, request_id)
+    return failure._replace(input_tokens=tokens)
 
 
 def _parse(body: bytes, status: int) -> dict[str, Any]:
