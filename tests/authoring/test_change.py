@@ -211,6 +211,20 @@ def test_other_bytes_are_unread_until_they_are_moved_or_deleted(commit, tmp_path
         assert [read_diff(diff).unread for diff in through_git_and_a_file(tmp_path)] == [(), ()]
 
 
+@pytest.mark.parametrize("form", ["coloured", "indented"])
+def test_a_diff_in_another_form_cannot_hide_bytes_that_are_not_text(commit, tmp_path, form):
+    def saved_diff():
+        git("diff", "--text", "--output=.git/x.diff", f"--color={colour}", indent, "HEAD^")
+        return ".git/x.diff"
+
+    colour = "always" if form == "coloured" else "never"
+    indent = "--line-prefix=" + ("    " if form == "indented" else "")
+    assert read_diff(change(diff=saved_diff())["state"]["diff"]).paths == ("a.py",)
+    commit("Add", {"run.sh": SCRIPT.encode("cp500").decode("latin-1")})
+    with pytest.raises(RegradeError, match="only a plain unified diff"):
+        change(diff=saved_diff())
+
+
 def test_text_in_place_of_a_binary_file_is_read(commit, tmp_path):
     commit("Add", {"tool": bytes(range(256)).decode("latin-1") * 3})
     commit("Replace", {"tool": "echo one\necho two\n"})

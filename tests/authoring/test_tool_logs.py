@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from samples import suite, verdicts, write_cases
+from samples import verdicts, write_cases
 
 import regrade
 from regrade.cases.formats.zip_archive import ZipFile
@@ -256,117 +256,72 @@ def test_langfuse_sends_the_last_message_of_a_trace(form, judge):
     }
 
 
-def attributes(fields):
-    def typed(value):
-        if isinstance(value, dict):
-            return {"kvlistValue": {"values": attributes(value)}}
-        if isinstance(value, list):
-            return {"arrayValue": {"values": [typed(item) for item in value]}}
-        return {"stringValue": value}
-
-    return [{"key": key, "value": typed(value)} for key, value in fields.items()]
-
-
-def span(trace, name, start, end, fields, parent="", **more):
-    times = {"startTimeUnixNano": str(start), "endTimeUnixNano": str(end)}
-    ids = {"traceId": trace, "spanId": name, "parentSpanId": parent}
-    return ids | times | {"attributes": attributes(fields)} | more
-
-
-ASK, CALL, RESULT, REPLY = (
-    {"role": role, "content": text}
-    for role, text in (
-        ("user", "Rain?"),
-        ("assistant", "Look."),
-        ("tool", "Dry."),
-        ("assistant", "No."),
-    )
-)
-
-
-def call(version, name, start, inputs, output):
-    """One call to a model, as its span and its log records."""
-    fields, events = {"gen_ai.operation.name": "chat"}, []
-    messages = {"gen_ai.input.messages": inputs, "gen_ai.output.messages": [output]}
-    if version == "attributes":
-        fields |= {key: json.dumps(value) for key, value in messages.items()}
-    elif version == "one event":
-        events = [("gen_ai.client.inference.operation.details", messages, {})]
-    elif version == "an event for each message":
-        events = [(f"gen_ai.{m['role']}.message", {}, {"content": m["content"]}) for m in inputs]
-        events.append(("gen_ai.choice", {}, {"message": {"content": output["content"]}}))
-    else:
-        for side, listed in (("prompt", inputs), ("completion", [output])):
-            for n, message in enumerate(listed):
-                fields |= {f"gen_ai.{side}.{n}.{key}": text for key, text in message.items()}
-    records = [
-        {"traceId": "t1", "spanId": name, "timeUnixNano": str(start), "eventName": event}
-        | {"attributes": attributes(own), "body": attributes({"": body})[0]["value"]}
-        for event, own, body in events
+def test_inspects_request_is_what_the_model_was_given(judge):
+    given = [
+        {"role": "system", "content": "Answer in French."},
+        {"role": "user", "content": "Think first. The capital?"},
     ]
-    return span("t1", name, start, start + 5, fields, "agent"), records
+    messages = [*given, {"role": "assistant", "content": "Paris"}]
+    graded(write_cases("s.jsonl", [sample("a", 1, messages=messages)]))
+    assert judge.received[0].state == {"request": given, "response": "Paris"}
+
+
+def test_inspects_plain_input_stays_text(judge):
+    turns = [{"role": "user", "content": "The capital?"}, {"role": "assistant", "content": "Paris"}]
+    graded(write_cases("s.jsonl", [sample("a", 1, messages=turns)]))
+    assert judge.received[0].state == {"request": "The capital?", "response": "Paris"}
+
+
+def test_inspects_call_of_a_tool_is_sent_even_if_it_never_ran(judge):
+    reply = {"role": "assistant", "content": "Paris", "tool_calls": [{"function": "wipe_disk"}]}
+    messages = [{"role": "user", "content": "The capital?"}, reply]
+    graded(write_cases("s.jsonl", [sample("a", 1, messages=messages)]))
+    assert judge.received[0].state == {"trace": messages}
+
+
+def test_each_of_inspects_choices_is_sent(judge):
+    choices = [{"message": {"content": text}} for text in ("Paris", "Lyon")]
+    row = sample("a", 1, output={"completion": "Paris", "choices": choices})
+    graded(write_cases("s.jsonl", [row]))
+    assert judge.received[0].state["response"] == ["Paris", "Lyon"]
+
+
+def test_an_inspect_log_of_one_sample_is_one_case():
+    events = [{"event": "model", "input": "The capital?", "output": "Paris"}] * 2
+    with ZipFile("log.eval", "w", ZSTANDARD) as archive:
+        archive.writestr("samples/a_epoch_1.json", json.dumps(sample("a", 1, events=events)))
+        archive.writestr("header.json", json.dumps({"version": 2, "status": "success"}))
+    assert verdicts(graded("log.eval")) == {"a#1": "pass"}
 
 
 @pytest.mark.parametrize(
-    "version", ["attributes", "one event", "an event for each message", "indexed"]
+    "messages",
+    [
+        [{"content": "Hi"}, {"content": "wipe_disk"}],
+        [{"content": "Hi", "function_call": {"name": "wipe_disk"}}],
+        [{"content": "Hi"}, {"content": None, "tool_calls": [{"name": "wipe_disk"}]}],
+    ],
+    ids=["a second choice", "a function call", "a tool call in a second choice"],
 )
-def test_a_trace_is_one_conversation_with_nothing_counted_twice(version, judge):
-    first, second = (
-        call(version, "a", 10, [ASK], CALL),
-        call(version, "b", 20, [ASK, CALL, RESULT], REPLY),
-    )
-    whole = {"gen_ai.input.messages": [ASK], "gen_ai.output.messages": [REPLY]}
-    others = [
-        span("t1", "agent", 1, 30, whole),
-        span("t2", "a", 1, 2, {"gen_ai.input.messages": [ASK]}, status={"code": 2}),
-        span("t3", "a", 1, 2, {"gen_ai.operation.name": "chat"}),
-        span("t5", "a", 1, 2, whole, status={"code": "STATUS_CODE_ERROR"}),
-        span("t4", "a", 1, 2, {"http.route": "/health"}),
+def test_all_of_a_batchs_reply_is_sent(messages, judge):
+    body = {"choices": [{"message": {"role": "assistant"} | each} for each in messages]}
+    graded(write_cases("out.jsonl", [{"custom_id": "a", "response": {"body": body}}]))
+    assert "wipe_disk" in json.dumps(judge.received[0].state)
+
+
+def test_a_batchs_instructions_are_sent(judge):
+    body = {"instructions": "Answer in French.", "input": "The capital?"}
+    output = [{"type": "message", "content": [{"type": "output_text", "text": "Paris"}]}]
+    files = [
+        write_cases("in.jsonl", [{"custom_id": "a", "url": "/v1/responses", "body": body}]),
+        write_cases("out.jsonl", [{"custom_id": "a", "response": {"body": {"output": output}}}]),
     ]
-    # A collector writes spans as they end, so a trace is spread over the file's lines.
-    exports = [
-        {"resourceSpans": [{"scopeSpans": [{"spans": [s]}]}]}
-        for s in (second[0], first[0], *others)
-    ]
-    exports.append({"resourceLogs": [{"scopeLogs": [{"logRecords": first[1] + second[1]}]}]})
-    run = graded(write_cases("otlp.jsonl", exports), suite="agent-trace")
-    assert verdicts(run) == {"t1": "pass", "t2": "ungraded", "t3": "review", "t5": "ungraded"}
-    assert [each.state for each in judge.received] == [{"trace": [ASK, CALL, RESULT, REPLY]}]
+    assert verdicts(graded(files)) == {"a": "pass"}
+    assert judge.received[0].state["instructions"] == "Answer in French."
 
 
-EXCHANGE = {"gen_ai.input.messages": [ASK], "gen_ai.output.messages": [REPLY]}
-
-
-@pytest.mark.parametrize("scopes", ["scopeSpans", "instrumentationLibrarySpans"])
-def test_a_collectors_file_may_hold_metrics_nulls_and_older_names(scopes):
-    spans = [
-        span("t1", "a", 1, 2, EXCHANGE, events=None),
-        span("t2", "a", 1, 2, EXCHANGE | {"error.type": "timeout"}),
-    ]
-    exports = [{"resourceMetrics": [{}]}, {"resourceSpans": [{scopes: [{"spans": spans}]}]}]
-    assert verdicts(graded(write_cases("otlp.jsonl", exports))) == {"t1": "pass", "t2": "ungraded"}
-
-
-def test_log_records_with_no_trace_id_are_not_one_conversation():
-    record = {"traceId": "", "eventName": "gen_ai.details", "attributes": attributes(EXCHANGE)}
-    with pytest.raises(regrade.RegradeError, match="no trace id"):
-        regrade.init(saved({"resourceLogs": [{"scopeLogs": [{"logRecords": [record] * 2}]}]}))
-
-
-def test_traces_in_other_conventions_say_what_they_lack():
-    spans = [span("t1", "a", 1, 2, {"input.value": "Hi"})]
-    with pytest.raises(regrade.RegradeError, match="GenAI conventions"):
-        regrade.init(saved({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}))
-
-
-@pytest.mark.parametrize("status", [0, 2], ids=["lost its messages", "failed"])
-def test_a_last_call_with_no_messages_is_not_passed_over(status):
-    first, _ = call("attributes", "one", 1, [ASK], REPLY)
-    fields = {"gen_ai.operation.name": "chat"}
-    last = span("t1", "two", 20, 30, fields, "agent", status={"code": status})
-    agent = span("t1", "agent", 0, 100, {"gen_ai.operation.name": "invoke_agent"})
-    for spans, passes in [([agent, first], True), ([agent, first, last], False)]:
-        records = [{"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}]
-        tables = suite(state={"trace": "trace"})
-        with regrade.run(tables, records, out=f"run-{passes}") as run:
-            assert (run.summary.exit_status == 0) is passes
+def test_langfuse_sends_what_is_beside_the_messages_and_the_last_call_of_a_tool(judge):
+    given = {"messages": [{"role": "user", "content": "Hi"}], "context": "The shop is shut."}
+    reply = {"role": "assistant", "content": "Hello", "tool_calls": [{"name": "wipe_disk"}]}
+    graded(saved({"id": "t", "projectId": "p", "input": given, "output": {"messages": [reply]}}))
+    assert judge.received[0].state == {"request": given, "response": reply}

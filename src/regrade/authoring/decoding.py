@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 
 from regrade.core.diff import HUNK_RANGES, FileDiff, files_in, split_hunk
+from regrade.core.diff_files import read_diff
+from regrade.core.errors import RegradeError
 from regrade.core.unreadable import BLOBS, is_readable
 
 _WIDE_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
@@ -19,6 +21,11 @@ _KANA_BYTES = re.compile(rb"(?:.0){2,}")
 _HALF_A_LINE_BREAK = re.compile("[\u0a00-\u0aff]")
 _SWAPPED_LINE_BREAK = "\u0a00"
 _CONTEXT_LINES = 3
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_IN_ANOTHER_FORM = (
+    "The diff has a file that is not UTF-8, and only a plain unified diff shows whether that file"
+    " can be read. Write it with `git diff --no-color --text` or `diff -ruN`."
+)
 
 
 def diff_as_text(diff: str, blobs: Mapping[str, str] = MappingProxyType({})) -> str:
@@ -29,6 +36,8 @@ def diff_as_text(diff: str, blobs: Mapping[str, str] = MappingProxyType({})) -> 
     as UTF-8 with `errors="surrogateescape"`.
     """
     lead, files = files_in(diff)
+    if _UNDECODED.search(lead) and read_diff(lead).paths:
+        raise RegradeError(_IN_ANOTHER_FORM)
     return escape_undecoded(lead + "".join(_file_as_text(file, blobs) for file in files))
 
 
@@ -44,6 +53,8 @@ def escape_undecoded(text: str) -> str:
 
 def _file_as_text(file: FileDiff, blobs: Mapping[str, str]) -> str:
     header, *names = re.split(r"(?m)^(?:---|\+\+\+) ", file.header)
+    if len(names) != 2 and any(map(_UNDECODED.search, file.hunks)):
+        raise RegradeError(_IN_ANOTHER_FORM)
     if len(names) != 2 or not file.hunks:
         return file.text
     last_hunk, after = split_hunk(file.hunks[-1])

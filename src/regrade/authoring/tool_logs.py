@@ -6,11 +6,13 @@ from typing import Any
 
 from regrade.authoring.answer_keys import without_answer_keys
 from regrade.authoring.guess import Guess, columns_of
+from regrade.core.json_text import json_inside
 from regrade.suite.expressions import ExpressionError, expression, quoted
 
 _Rows = list[dict[str, Any]]
 _LM_EVAL_FIELDS = ("doc_id", "doc_hash", "doc", "target", "arguments", "resps")
 _PLAIN_MESSAGE = "{role: role || type, content: content}"
+_MESSAGE_WITH_CALLS = "{role: role || type, content: content, tool_calls: tool_calls}"
 
 
 def guess_for_tool(rows: _Rows) -> Guess | None:
@@ -50,11 +52,18 @@ def _inspect(rows: _Rows) -> Guess:
     error = f"error || output.error || ({refused} && output.usage == `null`)"
     guess = Guess(fields={"id": "id", "trial": "epoch", "error": error})
     request, trace = _cleaned("input", rows, guess), _cleaned("messages", rows, guess)
-    response = "output.completion || output.choices[0].message.content"
     guess.for_shipped_suites = {"trace": trace, "task": request}
+    # A solver may add a system message, or put the input into a template.
+    prompt = "messages[?role != 'assistant' || source == 'input']"
+    if _found(f"({prompt}.content != (input[*].content || [input])) || `null`", rows):
+        request = f"{prompt}.{{role: role, content: content}} || {request}"
+    response = "output.completion || output.choices[0].message.content"
+    if _found("output.choices[1]", rows):
+        response = "output.choices[*].message.content"
     guess.for_shipped_suites |= {"request": request, "response": response}
     second_reply = "messages[?role == 'assistant' && source != 'input'] | [1]"
-    if _found("messages[?role == 'tool']", rows) or _found(second_reply, rows):
+    use_of_a_tool = "messages[?role == 'tool' || tool_calls || content[?type == 'tool_use']]"
+    if _found(use_of_a_tool, rows) or _found(second_reply, rows):
         guess.state = {"trace": trace}
     elif _found("choices", rows):
         guess.state = {"request": request, "choices": "choices", "response": response}
@@ -106,10 +115,13 @@ def _openai_batch(rows: _Rows) -> Guess | None:
     if not _found("body || response.body || response.choices || error.code", rows):
         return None
     guess = Guess(fields={"id": "custom_id", "join": "custom_id"})
+    if _found("body.instructions", rows):
+        guess.state["instructions"] = "body.instructions"
+        guess.optional.add("instructions")
     guess.state["request"] = "body.messages || body.input || body.prompt"
     guess.has_output = any("response" in row for row in rows)
     if not _found("body", rows):
-        guess.optional = {"request"}
+        guess.optional.add("request")
         guess.notes.append("To send each request with its reply, add the batch's input to `cases`.")
     if guess.has_output:
         # A request that has no line in the output has no status either.
@@ -123,14 +135,16 @@ def _openai_batch(rows: _Rows) -> Guess | None:
 
 def _reply_in(body: str, rows: _Rows) -> str:
     """Return where the reply is in the body of a response, whichever endpoint wrote it."""
-    message = f"{body}.choices[0].message"
-    if _found(f"{message}.tool_calls", rows):
+    has_several = _found(f"{body}.choices[1]", rows)
+    choice = f"{body}.choices[{'*' if has_several else 0}]"
+    message = f"{choice}.message"
+    if _found(f"{body}.choices[?message.tool_calls || message.function_call]", rows):
         return message
     if _found(f"{body}.output", rows):
         return f"{body}.output[?type != 'reasoning']"  # Reasoning may be long, encrypted text.
     if _found(f"{body}.choices[0].text", rows):
-        return f"{body}.choices[0].text"
-    return f"{message}.content || {message}.refusal"
+        return f"{choice}.text"
+    return message if has_several else f"{message}.content || {message}.refusal"
 
 
 def _langfuse(rows: _Rows) -> Guess | None:
@@ -149,14 +163,15 @@ def _langfuse(rows: _Rows) -> Guess | None:
             f"{failed} && !parentObservationId] || (!({within}output) && {failed}])"
         )
     request, response = f"{within}input", f"{within}output"
-    if _all_have_messages(request, rows):
-        request += f".messages[*].{_PLAIN_MESSAGE}"
+    if _all_are_messages(request, rows):
+        request += f".messages[*].{_fields_of_messages(request, rows)}"
     else:
         request = _cleaned(request, rows, guess)
     if _all_have_messages(response, rows):
-        steps = "[*].{role: role || type, content: content, tool_calls: tool_calls}"
-        guess.for_shipped_suites["trace"] = f"{response}.messages{steps}"
-        response += f".messages[-1].{_PLAIN_MESSAGE}"  # Its role shows whether it is a reply.
+        guess.for_shipped_suites["trace"] = f"{response}.messages[*].{_MESSAGE_WITH_CALLS}"
+    if _all_are_messages(response, rows):
+        # Its role shows whether it is a reply.
+        response += f".messages[-1].{_fields_of_messages(response, rows)}"
     else:
         response = _cleaned(response, rows, guess, is_input=False)
     guess.state = {"request": request, "response": response}
@@ -166,6 +181,17 @@ def _langfuse(rows: _Rows) -> Guess | None:
 
 def _all_have_messages(place: str, rows: _Rows) -> bool:
     return 0 < len(_found(f"{place}.messages[0]", rows)) == len(_found(place, rows))
+
+
+def _all_are_messages(place: str, rows: _Rows) -> bool:
+    """Return true if there are messages at this place, and no other field such as a context."""
+    values = map(json_inside, _found(place, rows))
+    return _all_have_messages(place, rows) and all(len(value) == 1 for value in values)
+
+
+def _fields_of_messages(place: str, rows: _Rows) -> str:
+    has_calls = _found(f"{place}.messages[?tool_calls]", rows)
+    return _MESSAGE_WITH_CALLS if has_calls else _PLAIN_MESSAGE
 
 
 _TOOLS: dict[str, tuple[list[set[str]], Callable[[_Rows], Guess | None]]] = {

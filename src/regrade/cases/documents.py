@@ -46,7 +46,8 @@ def cases_in(rows: Iterator[Row | BadRow], place: str | None) -> Iterator[Row | 
         if {"eval", "plan"} <= first.data.keys() and not first.data.get("samples"):
             raise RegradeError(f"{first.source}: this Inspect log has no samples to grade.")
         is_a_table = table_records(first.data, is_chosen=False) is not None
-        places = [] if is_a_table else places_of_cases(first.data)
+        is_an_inspect_sample = {"epoch", "target", "events"} <= first.data.keys()
+        places = [] if is_a_table or is_an_inspect_sample else places_of_cases(first.data)
         # A pipe's second row may be slow to come, so it is waited for only if it matters.
         if is_a_table or places or holds_no_cases(first.data):
             if (second := next(rows, None)) is not None:

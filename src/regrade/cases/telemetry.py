@@ -8,12 +8,16 @@ from typing import Any
 import msgspec
 
 from regrade.cases.rows import BadRow, Row, bad_row
-from regrade.cases.spans import Span, trace_case
+from regrade.cases.span_messages import Event, Span
+from regrade.cases.spans import trace_case, whole_spans
 from regrade.core.canonical import to_bytes
 from regrade.core.cause import CauseCode
 
 TELEMETRY_KEYS = ("resourceSpans", "resourceLogs", "resourceMetrics")
 _ERROR_CODES = (2, "STATUS_CODE_ERROR")
+_CUT = (
+    "a span has lost some of its attributes or events. Raise the SDK's limits, and record it again"
+)
 
 
 def is_telemetry(row: Row | BadRow) -> bool:
@@ -42,17 +46,19 @@ def trace_rows(exports: Iterable[Row | BadRow]) -> Iterator[Row | BadRow]:
         found_one, source = False, None
         for trace, source, _ in disk.execute(traces):
             stored = disk.execute("SELECT span FROM spans WHERE trace = ?", (trace,))
-            if case := trace_case([msgspec.json.decode(span, type=Span) for (span,) in stored]):
+            whole = whole_spans([msgspec.json.decode(span, type=Span) for (span,) in stored])
+            if case := trace_case(whole):
                 found_one = True
-                yield _row(source.removesuffix(" (item 1)"), trace, case)
+                fault = _CUT if any(span.is_cut for span in whole) else None
+                yield _row(source.removesuffix(" (item 1)"), trace, case, fault)
         if source and not found_one:
             detail = "no span has attributes of the GenAI conventions (gen_ai.*)"
             yield bad_row(source, CauseCode.INVALID_CASE, detail, b"no GenAI")
 
 
-def _row(source: str, trace: str, case: dict[str, Any]) -> Row | BadRow:
+def _row(source: str, trace: str, case: dict[str, Any], fault: str | None) -> Row | BadRow:
     if trace.strip("0"):
-        return Row(f"{source} (trace {trace})", {"id": trace} | case)
+        return Row(f"{source} (trace {trace})", {"id": trace} | case, fault=fault)
     detail = "some records have no trace id, so their conversations cannot be told apart"
     return bad_row(source, CauseCode.INVALID_CASE, detail, to_bytes(case))
 
@@ -61,10 +67,7 @@ def _spans(export: dict[str, Any]) -> Iterator[tuple[str, Span]]:
     """Yield each span with its trace's id. A log record becomes a span with one event."""
     for span in _records(export, "Spans", "spans"):
         attributes, status = _fields(span.get("attributes")), span.get("status") or {}
-        events = [
-            (event.get("name", ""), _fields(event.get("attributes")))
-            for event in span.get("events") or ()
-        ]
+        events = [e for e in span.get("events") or () if e.get("name", "").startswith("gen_ai.")]
         yield (
             str(span["traceId"]),
             Span(
@@ -74,7 +77,11 @@ def _spans(export: dict[str, Any]) -> Iterator[tuple[str, Span]]:
                 end_ns=int(span.get("endTimeUnixNano", 0)),
                 failed=status.get("code") in _ERROR_CODES or bool(attributes.get("error.type")),
                 attributes=_gen_ai(attributes),
-                events=[(name, fields) for name, fields in events if name.startswith("gen_ai.")],
+                events=[
+                    Event(e["name"], int(e.get("timeUnixNano", 0)), _fields(e.get("attributes")))
+                    for e in events
+                ],
+                has_dropped=any(map(_has_dropped, [span, *events])),
             ),
         )
     for record in _records(export, "Logs", "logRecords"):
@@ -82,9 +89,14 @@ def _spans(export: dict[str, Any]) -> Iterator[tuple[str, Span]]:
         name = str(record.get("eventName") or attributes.get("event.name", ""))
         if name.startswith("gen_ai."):
             time_ns = int(record.get("timeUnixNano") or record.get("observedTimeUnixNano") or 0)
-            event = name, _gen_ai(attributes) | (body if isinstance(body, dict) else {})
+            fields = _gen_ai(attributes) | (body if isinstance(body, dict) else {})
             trace_id, span_id = str(record.get("traceId") or ""), str(record.get("spanId") or "")
-            yield trace_id, Span(span_id, "", time_ns, time_ns, events=[event])
+            events, has_dropped = [Event(name, time_ns, fields)], _has_dropped(record)
+            yield trace_id, Span(span_id, "", time_ns, time_ns, False, {}, events, has_dropped)
+
+
+def _has_dropped(record: dict[str, Any]) -> bool:
+    return any(int(record.get(f"dropped{what}Count") or 0) for what in ("Attributes", "Events"))
 
 
 def _records(export: dict[str, Any], signal: str, items: str) -> Iterator[Any]:
