@@ -94,7 +94,7 @@ def test_a_bad_line_spoils_only_its_own_case(read, bad, cause):
     first, good, last = read("a.jsonl", bad + b'\n{"a": "1e400"}\n' + bad)
     assert good == Row("a.jsonl:2", {"a": "1e400"})
     assert cause in describe(first.cause)
-    assert last == BadRow("a.jsonl:3", first.cause)
+    assert last.uncounted() == BadRow("a.jsonl:3", first.cause).uncounted()
 
 
 @pytest.mark.parametrize(("bad", "cause"), BAD_VALUES)

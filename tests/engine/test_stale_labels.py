@@ -543,3 +543,14 @@ def test_a_release_does_not_cover_an_unasked_question_that_comes_to_decide(
     regrade.label(first, case="a", label="pass", override=True, reason="It was read.")
     run = graded(tmp_path, "b", asking("ok", "harm", policy=observing | policy), rows, reuse=first)
     assert (settled(run) == {"a": "pass"}) is stays
+
+
+def test_a_rating_follows_its_evidence_to_a_new_id_once_it_is_a_fail(tmp_path, judge):
+    def graded(name, pass_at, **options):
+        rows, out = [{"id": name, "state": "The same reply."}], tmp_path / f"{name}{pass_at}"
+        return regrade.run(suite(fields={"pass_at": pass_at}), rows, out=out, **options)
+
+    rated = graded("old", 3)
+    regrade.label(rated, case="old", label=3)
+    assert graded("new", 3, reuse=rated).summary.exit_status == 0
+    assert graded("new", 4, reuse=graded("old", 4, reuse=rated)).summary.exit_status == 1

@@ -69,4 +69,16 @@ def _start_reading(path: str, place: str | None) -> Iterator[Row | BadRow]:
         raise RegradeError(
             f"No cases in {name}: {fault}. Check the step that writes it, or leave it out."
         )
-    return chain([first], rows)
+    return _after_bad_rows(first, rows) if isinstance(first, BadRow) else chain([first], rows)
+
+
+def _after_bad_rows(first: BadRow, rows: Iterator[Row | BadRow]) -> Iterator[Row | BadRow]:
+    """A file with no readable row, such as an error page, may have replaced any number of cases."""
+    latest = first
+    for row in rows:
+        yield latest
+        if isinstance(row, Row):
+            yield from chain([row], rows)
+            return
+        latest = row
+    yield latest.uncounted()

@@ -87,7 +87,7 @@ def _rows_at(row: Row | BadRow, place: str) -> Iterator[Row | BadRow]:
         found = [found] if records is None else records
     if type(found) is not list:
         detail = f"fields.rows finds no list of cases at {place}"
-        yield bad_row(row.source, CauseCode.INVALID_CASE, detail, to_bytes(row.data))
+        yield bad_row(row.source, CauseCode.INVALID_CASE, detail, to_bytes(row.data)).uncounted()
     elif len(found) == 1 and found[0] is row.data:
         yield row
     else:
@@ -95,7 +95,9 @@ def _rows_at(row: Row | BadRow, place: str) -> Iterator[Row | BadRow]:
         for number, item in enumerate(found, 1):
             yield row_in(f"{name} (item {number})", item)
         if {"eval", "status", "samples"} <= row.data.keys():
-            yield from missing_samples(name, row.data)
+            if row.data["status"] != "success":
+                yield missing_samples(name, to_bytes(row.data))
         elif key := failure_of(row.data):
             detail = f'its document\'s own "{key}" says that something failed, so cases may be lost'
-            yield bad_row(row.source, CauseCode.INVALID_CASE, detail, to_bytes(row.data))
+            content = to_bytes(row.data)
+            yield bad_row(row.source, CauseCode.INVALID_CASE, detail, content).uncounted()

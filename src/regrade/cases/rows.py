@@ -8,6 +8,7 @@ from math import isinf, isnan
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from regrade.core.canonical import sha256, to_bytes
 from regrade.core.cause import Cause, CauseCode
@@ -21,6 +22,7 @@ TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 TOO_LONG = f"longer than the limit of {MAX_ROW_BYTES // 2**20} MiB for one row"
 NOT_UTF8 = "not UTF-8 text (save the file as UTF-8)"
 _MAX_SKIPPED_BYTES = 2**30
+_NEXT_OBJECT = re.compile(rb'\}(?:\s|\\[rn])*\{"')
 _KINDS = {list: "a list", str: "a string", bool: "true or false", type(None): "null"}
 
 
@@ -39,6 +41,10 @@ class Row(Struct, frozen=True, gc=False):
 class BadRow(NamedTuple):
     source: str
     cause: Cause
+
+    def uncounted(self) -> "BadRow":
+        """Return it as a row that may stand for many cases, which no tolerance then covers."""
+        return BadRow(self.source, replace(self.cause, uncounted=True))
 
 
 def fields_in(row: dict[str, Any], key: str) -> dict[str, Any]:
@@ -80,7 +86,9 @@ def row_in(source: str, item: Any) -> Row | BadRow:
 
 
 def _not_an_object(source: str, value: Any, text: bytes) -> BadRow:
-    return bad_row(source, CauseCode.NOT_AN_OBJECT, _KINDS.get(type(value), "a number"), text)
+    row = bad_row(source, CauseCode.NOT_AN_OBJECT, _KINDS.get(type(value), "a number"), text)
+    holds_objects = type(value) is list and any(type(item) is dict for item in value)
+    return row.uncounted() if holds_objects else row
 
 
 def _unusual_row(source: str, text: bytes) -> Row | BadRow:
@@ -90,7 +98,9 @@ def _unusual_row(source: str, text: bytes) -> Row | BadRow:
     try:
         data = parse_json(text, allow_nan=True)
     except ValueError as error:
-        return bad_row(source, *_cause(str(error), text), text)
+        row = bad_row(source, *_cause(str(error), text), text)
+        is_cut = "EOF" in str(error) and not text.endswith(b"\n")
+        return row.uncounted() if is_cut or _NEXT_OBJECT.search(text) else row
     if type(data) is not dict:
         return _not_an_object(source, data, text)
     return Row(source, with_json_numbers(data), _field_with_nan(data.get("state")))

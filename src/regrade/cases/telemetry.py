@@ -30,13 +30,13 @@ def trace_rows(exports: Iterable[Row | BadRow]) -> Iterator[Row | BadRow]:
         disk.execute("CREATE TABLE spans (trace TEXT, source, span)")
         for export in exports:
             if isinstance(export, BadRow) or not is_telemetry(export):
-                yield export
+                # An export holds spans of any number of traces.
+                yield export.uncounted() if isinstance(export, BadRow) else export
                 continue
             try:
                 spans = [(t, export.source, msgspec.json.encode(s)) for t, s in _spans(export.data)]
             except (AttributeError, KeyError, TypeError, ValueError):
-                detail = "it is not in OTLP's JSON form"
-                yield bad_row(export.source, CauseCode.INVALID_CASE, detail, to_bytes(export.data))
+                yield _lost_traces(export.source, "it is not in OTLP's JSON form", export.data)
             else:
                 disk.executemany("INSERT INTO spans VALUES (?, ?, ?)", spans)
         disk.execute("CREATE INDEX by_trace ON spans (trace)")
@@ -53,14 +53,18 @@ def trace_rows(exports: Iterable[Row | BadRow]) -> Iterator[Row | BadRow]:
                 yield _row(source.removesuffix(" (item 1)"), trace, case, fault)
         if source and not found_one:
             detail = "no span has attributes of the GenAI conventions (gen_ai.*)"
-            yield bad_row(source, CauseCode.INVALID_CASE, detail, b"no GenAI")
+            yield _lost_traces(source, detail, disk.execute(traces).fetchall())
 
 
 def _row(source: str, trace: str, case: dict[str, Any], fault: str | None) -> Row | BadRow:
     if trace.strip("0"):
         return Row(f"{source} (trace {trace})", {"id": trace} | case, fault=fault)
     detail = "some records have no trace id, so their conversations cannot be told apart"
-    return bad_row(source, CauseCode.INVALID_CASE, detail, to_bytes(case))
+    return _lost_traces(source, detail, case)
+
+
+def _lost_traces(source: str, detail: str, content: Any) -> BadRow:
+    return bad_row(source, CauseCode.INVALID_CASE, detail, to_bytes(content)).uncounted()
 
 
 def _spans(export: dict[str, Any]) -> Iterator[tuple[str, Span]]:

@@ -172,6 +172,8 @@ class Cause(Struct, frozen=True, gc=False, omit_defaults=True):
     """The part of split evidence that gave the value."""
     detail: str = ""
     """Text for people, such as a parser's message. No code depends on what it says."""
+    uncounted: bool = False
+    """True if this unreadable row stands for an unknown number of cases, as in a cut file."""
 
     @property
     def absence(self) -> Absence | None:

@@ -106,7 +106,7 @@ def _rescore(
     if (base.folder / STATES_NAME).exists():
         shutil.copyfile(base.folder / STATES_NAME, folder / STATES_NAME)
     log.copy_too_long(source)
-    FailedEvidence([source]).copy_to(log)
+    FailedEvidence([source], loaded.suite.fields.pass_at).copy_to(log)
 
     changes: list[VerdictChange] = []
     unanswered: Counter[str] = Counter()

@@ -16,7 +16,7 @@ class ReusedLabels:
     def __init__(self, log: LogWriter, sources: Sequence[AuditLog]) -> None:
         self._log = log
         self.sources = [run for run in (log, *sources) if run.totals.labels]
-        self._failed = FailedEvidence(self.sources)
+        self._failed = FailedEvidence(self.sources, log.suite.fields.pass_at)
         # Now, so that a run which stops before it reaches a case does not lose that case's fail.
         self._failed.copy_to(log, except_for=self._failed.no_longer_failed())
         self._seen: set[str] = set()

@@ -23,8 +23,12 @@ class LabelHistory:
 
 
 class FailedEvidence:
-    def __init__(self, runs: Iterable[AuditLog]) -> None:
-        """Read the runs' labels. Those whose case has since changed or gone count too."""
+    def __init__(self, runs: Iterable[AuditLog], pass_at: float | None) -> None:
+        """Read the runs' labels. Those whose case has since changed or gone count too.
+
+        `pass_at` is the lowest rating that passes in the run that they are for.
+        """
+        self._pass_at = pass_at
         self._histories: defaultdict[str, list[LabelHistory]] = defaultdict(list)
         self._undos: list[tuple[str, LabelHistory]] = []
         for run in runs:
@@ -62,7 +66,7 @@ class FailedEvidence:
         return {
             content
             for content, histories in self._histories.items()
-            if not any(_still_fails(each.events) for each in histories)
+            if not any(self._still_fails(each.events) for each in histories)
         }
 
     def standing_fails(
@@ -77,8 +81,12 @@ class FailedEvidence:
             for copy in copies:
                 events += [event for event in copy.events if event not in events]
             known = {copy.own_questions for copy in copies} - {None}
-            if _still_fails(events) and (own in known or own is None or not known):
+            if self._still_fails(events) and (own in known or own is None or not known):
                 yield LabelHistory(history.run, history.case, events, own if known else None)
+
+    def _still_fails(self, events: list[LabelEvent]) -> bool:
+        review = review_of(events, self._pass_at)
+        return review.label == "fail" or bool(review.disputed)
 
 
 def own_questions(questions: Questions, run: AuditLog) -> frozenset[str]:
@@ -92,14 +100,8 @@ def _takes_back(event: LabelEvent) -> bool:
 
 
 def _may_count_against(events: list[LabelEvent]) -> bool:
-    """True for a fail, and for a changed rating, which may be a fail under another `pass_at`."""
-    raters = [event.reviewer for event in events if event.rating is not None]
-    return len(set(raters)) < len(raters) or any(event.label == "fail" for event in events)
-
-
-def _still_fails(events: list[LabelEvent]) -> bool:
-    review = review_of(events)
-    return review.label == "fail" or bool(review.disputed)
+    """True for a fail, and for any rating, which may be a fail under another `pass_at`."""
+    return any(event.label == "fail" or event.rating is not None for event in events)
 
 
 def _share_an_event(one: LabelHistory, other: LabelHistory) -> bool:

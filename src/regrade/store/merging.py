@@ -160,7 +160,7 @@ def _write(shards: Sequence[_FinishedShard], folder: Path) -> None:
         oldest = min(FORMAT, *(each.run.format for each in shards))
         log.append(RunRecord(format=oldest, id=uuid.uuid4().hex, time=began))
         sources = [opened.enter_context(AuditLog(each.path)) for each in shards]
-        failed = FailedEvidence(sources)
+        failed = FailedEvidence(sources, sources[0].suite.fields.pass_at)
         for each, source in zip(shards, sources, strict=True):
             _copy_records(each, log, failed)
             _copy_labels(source, log)

@@ -158,6 +158,9 @@ def summarise(log: AuditLog) -> Summary:
         about_trials = trial_fields(log, {case for (case,) in not_passed})
         notes += trial_notes(about_trials["trials"], is_sample=sample is not None)
     status = _exit_status(verdicts, unanswered, policy, seal, sample, advisory=start.advisory)
+    if status != 4 and (uncounted := _uncounted_row(log)):
+        status = 4
+        notes.append(f"{uncounted} may stand for many cases, so the run is incomplete.")
     # A replay applies the thresholds to any model in order to compare, which is no reason to pass.
     is_uncalibrated = start.replayed and policy.calibrated_for not in (None, totals.model)
     return Summary(
@@ -259,6 +262,13 @@ def _exit_status(
         return 1 if verdicts[Verdict.FAIL] else 3
     # Nobody has to look at the cases that need review, so a lost answer must not hide among them.
     return 4 if too_many(unanswered) else 0
+
+
+def _uncounted_row(log: AuditLog) -> str | None:
+    """A pass rate and `max_ungraded` count cases, so neither can allow for a row like this."""
+    held = f"SELECT id, error FROM cases WHERE error IS NOT NULL AND settled != {_PASS}"
+    errors = log.index.query(held).fetchall()
+    return next((case for case, e in errors if msgspec.json.decode(e, type=Cause).uncounted), None)
 
 
 def _errors(log: AuditLog) -> list[ErrorGroup]:

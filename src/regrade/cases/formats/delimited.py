@@ -96,7 +96,9 @@ class _Records:
 
     def bad(self, code: CauseCode, detail: str) -> BadRow:
         content = "".join(self.lines).encode(errors="surrogateescape")
-        return bad_row(self.source, code, detail, content)
+        row = bad_row(self.source, code, detail, content)
+        # If the file ends inside this row, it may have been cut short.
+        return row if content.endswith((b"\n", b"\r")) else row.uncounted()
 
     def __iter__(self) -> "_Records":
         return self
