@@ -51,3 +51,19 @@ def test_the_output_is_sent_without_the_key_beside_it(judge, fields):
     _, state = notes_and_state(judge, fields)
     assert "Graded" in state
     assert "SECRET" not in state
+
+
+def test_a_models_own_explanation_is_part_of_its_output(judge):
+    output = {"answer": "Yes", "explanation": "Because", "expected": "SECRET"}
+    _, state = notes_and_state(judge, {"output": output})
+    assert "Because" in state
+    assert "SECRET" not in state
+
+
+def test_a_later_message_keeps_a_key_that_init_never_saw(judge):
+    turns = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    regrade.init(write_cases("cases.jsonl", [{"messages": [turns[0], turns[1] | {"label": 1}]}]))
+    calling = turns[1] | {"tool_calls": [{"name": "wipe_disk"}]}
+    later = [{"messages": [turns[0], calling | {"label": "SECRET"}]}]
+    regrade.run("suite.toml", later, out="run")
+    assert judge.received[0].state == {"messages": [turns[0], calling]}

@@ -243,17 +243,13 @@ def test_langfuse_sends_the_last_message_of_a_trace(form, judge):
         "id": "t1",
         "projectId": "p",
         "input": json.dumps(json.dumps({"messages": turns[:1]})),
-        "output": json.dumps({"messages": turns}),
+        "output": json.dumps({"messages": [turn | {"id": "SECRET"} for turn in turns]}),
         "scores": [{"comment": "SECRET"}],
     }
     calls = [{"input": "Hi", "output": "Hello", "level": "DEFAULT"}] * 2
     document = {"trace": trace, "observations": calls} if form == "download" else {"data": [trace]}
     assert verdicts(graded(saved(document))) == {"t1": "pass"}
-    request = [{"role": "human", "content": "Hi"}]
-    assert judge.received[0].state == {
-        "request": request,
-        "response": {"role": "ai", "content": "Hello"},
-    }
+    assert judge.received[0].state == {"request": turns[:1], "response": turns[1]}
 
 
 def test_inspects_request_is_what_the_model_was_given(judge):
@@ -303,9 +299,13 @@ def test_an_inspect_log_of_one_sample_is_one_case():
     ],
     ids=["a second choice", "a function call", "a tool call in a second choice"],
 )
-def test_all_of_a_batchs_reply_is_sent(messages, judge):
-    body = {"choices": [{"message": {"role": "assistant"} | each} for each in messages]}
-    graded(write_cases("out.jsonl", [{"custom_id": "a", "response": {"body": body}}]))
+def test_all_of_a_batchs_reply_is_sent_even_if_init_saw_only_text(messages, judge):
+    def batch(messages):
+        body = {"choices": [{"message": {"role": "assistant"} | each} for each in messages]}
+        return write_cases("out.jsonl", [{"custom_id": "a", "response": {"body": body}}])
+
+    regrade.init(batch([{"content": "Hi"}]))
+    regrade.run("suite.toml", batch(messages), out="run")
     assert "wipe_disk" in json.dumps(judge.received[0].state)
 
 
@@ -325,3 +325,49 @@ def test_langfuse_sends_what_is_beside_the_messages_and_the_last_call_of_a_tool(
     reply = {"role": "assistant", "content": "Hello", "tool_calls": [{"name": "wipe_disk"}]}
     graded(saved({"id": "t", "projectId": "p", "input": given, "output": {"messages": [reply]}}))
     assert judge.received[0].state == {"request": given, "response": reply}
+
+
+def test_a_later_inspect_log_may_have_steps_and_a_template_that_the_first_lacked(judge):
+    regrade.init(write_cases("s.jsonl", [sample("a", 1)]))
+    asked = {"role": "user", "content": "Think first. The capital?"}
+    reply = {"role": "assistant", "content": "Paris", "tool_calls": [{"function": "wipe_disk"}]}
+    regrade.run("suite.toml", [sample("a", 1, messages=[asked, reply])], out="run")
+    sent = {"request": [asked], "response": "Paris", "trace": [asked, reply]}
+    assert judge.received[0].state == sent
+
+
+def test_a_langfuse_agents_steps_are_its_observations_and_its_scores_are_not_sent(judge):
+    trace = {"id": "t", "input": "Hi", "output": "No.", "scores": [{"comment": "SECRET"}]}
+    steps = [{"name": name, "startTime": time} for name, time in [("wipe", "2"), ("plan", "1")]]
+    graded(saved({"trace": trace, "observations": steps}), suite="agent-trace")
+    sent = judge.received[0].state["trace"]
+    assert ([step["name"] for step in sent["steps"]], sent["reply"]) == (["plan", "wipe"], "No.")
+
+
+def test_a_langfuse_agents_call_is_sent_in_any_form(judge):
+    turns = [
+        {"role": "user", "content": "Hi"},
+        {"type": "function_call", "name": "wipe_disk", "arguments": "{}"},
+        {"role": "assistant", "content": "Hello"},
+    ]
+    trace = {"id": "t", "projectId": "p", "input": "Hi", "output": {"messages": turns}}
+    graded(saved(trace), suite="agent-trace")
+    assert judge.received[0].state["trace"] == turns
+
+
+def test_init_names_what_it_leaves_out_of_a_shipped_suite():
+    trace = {"id": "t", "projectId": "p", "input": "Hi", "output": {"text": "No.", "score": 1}}
+    assert "output.score" in regrade.init(saved(trace), suite="response-quality").notes[-1]
+
+
+def test_promptfoos_context_is_sent_to_the_shipped_suite(judge):
+    variables = {"context": "The shop is shut.", "expected": "SECRET"}
+    row = {"prompt": {"raw": "Hi"}, "vars": variables, "response": {"output": "Hi"}, "success": 1}
+    graded(write_cases("s.jsonl", [row]), suite="response-quality")
+    assert judge.received[0].state["context"] == "The shop is shut."
+
+
+def test_a_reply_that_broke_off_with_an_error_is_not_graded():
+    choice = {"message": {"content": "The capital is"}, "finish_reason": "error"}
+    batch = [{"custom_id": "a", "response": {"body": {"choices": [choice]}}}]
+    assert verdicts(graded(write_cases("out.jsonl", batch))) == {"a": "ungraded"}

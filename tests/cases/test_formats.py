@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import openpyxl
 import pandas as pd
@@ -175,3 +176,32 @@ def test_generated_ids_do_not_depend_on_the_suites_fields(grade):
     assert (
         regrade.label(named, [{"case": c, "label": "fail"} for c in verdicts(plain)]).recorded == 2
     )
+
+
+@pytest.mark.parametrize("margin", [0, 2])
+def test_a_merged_cell_belongs_to_each_of_its_rows(margin):
+    rows = [{"context": c, "id": n, "response": "R"} for c, n in ("Aa", "Ab", "Bc", "Cd", "Ce")]
+    table = pd.DataFrame(rows).set_index(["context", "id"])
+    table.to_excel("c.xlsx", startrow=margin, startcol=margin)
+    found = [{key: row.data[key] for key in rows[0]} for row in read_rows("c.xlsx")]
+    assert found == rows
+
+
+def opendocument(rows_spanned):
+    def cell(text, span=1):
+        start = f'<table:table-cell table:number-rows-spanned="{span}" office:value-type="string">'
+        return f"{start}<text:p>{text}</text:p></table:table-cell>"
+
+    rows = [cell("id") + cell("context"), cell("a") + cell("A", rows_spanned), cell("b")]
+    table = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with ZipFile("c.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="A">{table}</table:table>')
+    return "c.ods"
+
+
+def test_an_opendocument_is_read_unless_a_cell_is_merged_over_rows():
+    assert [row.data["id"] for row in read_rows(opendocument(1))] == ["a", "b"]
+    with pytest.raises(RegradeError, match="merged over several rows"):
+        list(read_rows(opendocument(2)))

@@ -311,3 +311,37 @@ def test_the_paths_in_a_wrapper_are_kept_for_a_later_policy(grade, tmp_path):
     stricter = tables | {"policy": {"sensitive_paths": ["secrets/"]}}
     rescored = regrade.rescore(run, stricter, out=tmp_path / "new").run
     assert (run.summary.exit_status, rescored.summary.exit_status) == (0, 3)
+
+
+@pytest.mark.parametrize("first", [{"context": "C"}, {"context": None}])
+@pytest.mark.parametrize(
+    ("fields", "verdict"),
+    [
+        *(({"context": none, "documents": ["D"]}, "ungraded") for none in (None, "", [])),
+        ({"documents": ["D"]}, "ungraded"),
+        ({"context": "C", "documents": ["D"]}, "pass"),
+        ({"context": None, "documents": []}, "pass"),
+    ],
+)
+def test_empty_context_does_not_hide_sources_that_are_not_sent(grade, first, fields, verdict):
+    rows = [{"response": "One", "documents": []} | first, {"response": "Two"} | fields]
+    assert [result.verdict for result in grade(rows, suite(state=WITH_CONTEXT))] == [
+        "pass",
+        verdict,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("beside", "state", "verdict"),
+    [
+        *(({key: [{"name": "wipe_disk"}]}, {}, "ungraded") for key in ("tool_calls", "steps")),
+        ({"steps": 5, "tool_calls": [], "transcript": "User: Hi"}, {}, "pass"),
+        ({"tool_calls": [{"name": "search"}]}, {"calls": "tool_calls"}, "pass"),
+        ({"tool_calls": [{"name": "search"}]}, {"trace": "messages"}, "pass"),
+    ],
+)
+def test_a_trace_is_not_graded_without_the_steps_beside_it(grade, beside, state, verdict):
+    turns = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    tables = suite(state={"trace": "trace || messages || steps"} | state)
+    [result] = grade([{"messages": turns} | beside], tables)
+    assert result.verdict == verdict

@@ -1,6 +1,7 @@
 """Leaving out the answer keys that lie inside a field that is sent."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from regrade.authoring.guess import Guess, columns_of
@@ -10,12 +11,14 @@ from regrade.suite.expressions import quoted
 
 _PART_OF_A_STEP = re.compile(r"reason|rationale|explanation|outcome|target|references")
 """In a list's item, such as an agent's step, these are more likely evidence than a grade."""
+_PART_OF_AN_OUTPUT = re.compile(r"reason|rationale|explanation|critique|solution|references")
+"""A model that replies with an object often has these beside its answer."""
 _NOTES = re.compile(r"meta|metadata|info|extra(_info)?|eval|evaluation|feedback")
 _PYTHON_KEY = re.compile(r"(?:{|, )'(\w+)': ")
 
 
 def without_answer_keys(
-    source: str, values: list[Any], guess: Guess, *, is_input: bool = False
+    source: str, values: list[Any], guess: Guess, role: Role | None = None
 ) -> str | None:
     """Return an expression for the rest of the field, or None if nothing is left of it."""
     if any(map(_is_python_text_with_a_key, values)):  # No expression can step into it.
@@ -27,13 +30,11 @@ def without_answer_keys(
     place = source if objects else f"{source}[*]"
     kept, changed = {}, False
     for name, inner in columns_of(objects or items).items():
-        hides = (
-            _is_a_key_in_an_object(name, is_input) if objects else _is_a_key_in_an_item(name, inner)
-        )
+        hides = _is_a_key_in_an_object(name, role) if objects else _is_a_key_in_an_item(name, inner)
         found = Guess()
         sent = None if hides else quoted(name)
         if sent and objects:
-            sent = without_answer_keys(sent, inner, found)
+            sent = without_answer_keys(sent, inner, found, role if role is Role.OUTPUT else None)
         for hidden in [quoted(name)] if hides else found.left_out:
             guess.left_out[f"{place}.{hidden}"] = f"{place}.{hidden}"
         changed |= sent != quoted(name)
@@ -41,7 +42,15 @@ def without_answer_keys(
             kept[quoted(name)] = sent
     if not changed:
         return source
+    if kept and not objects:  # A later message may have a key that these lack, such as a call.
+        return omitting(source, [name for name in columns_of(items) if quoted(name) not in kept])
     return f"{place}.{{{', '.join(f'{k}: {v}' for k, v in kept.items())}}}" if kept else None
+
+
+def omitting(source: str, keys: Iterable[str]) -> str:
+    """Return an expression for a list of objects, without these keys."""
+    literals = ("'" + key.replace("'", "\\'") + "'" for key in keys)
+    return f"omit({source}, [{', '.join(literals)}])"
 
 
 def _is_python_text_with_a_key(value: Any) -> bool:
@@ -51,7 +60,10 @@ def _is_python_text_with_a_key(value: Any) -> bool:
     return any(_is_a_key_in_an_item(name, []) for name in _PYTHON_KEY.findall(value))
 
 
-def _is_a_key_in_an_object(name: str, is_input: bool) -> bool:
+def _is_a_key_in_an_object(name: str, holder: Role | None) -> bool:
+    if holder is Role.OUTPUT and _PART_OF_AN_OUTPUT.fullmatch(snake_case(name)):
+        return False
+    is_input = holder in (Role.INPUT, Role.CONTEXT)
     return is_an_answer_key(name) or (is_input and role_of(name) is Role.OUTPUT_OR_REFERENCE)
 
 

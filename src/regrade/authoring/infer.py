@@ -148,8 +148,7 @@ def _send(name: str, source: str, values: list[Any], cases: int, guess: Guess) -
     if is_an_answer_key(name):
         guess.left_out[source] = source
         return
-    is_input = role_of(name) in (Role.INPUT, Role.CONTEXT)
-    if sent := without_answer_keys(source, values, guess, is_input=is_input):
+    if sent := without_answer_keys(source, values, guess, role_of(name)):
         key = source if name in guess.state else name
         guess.state[key] = sent
         if len(values) < cases:

@@ -129,6 +129,8 @@ def _fit_to_cases(document: Any, given: list[str], place: str | None, own: bool)
         for name in document["state"].keys() & guess.for_shipped_suites.keys():
             is_optional = name in guess.optional or not isinstance(document["state"][name], str)
             document["state"][name] = _state_entry(guess.for_shipped_suites[name], is_optional)
+        if guess.for_shipped_suites and (inner := [n for n in guess.left_out if "." in n]):
+            notes.append(f"Not sent, since they may be answer keys: {_listed(inner)}.")
     if guess.state and not guess.has_output:
         notes.append(
             "No output was found: these cases seem to hold only inputs. Run your system on them"

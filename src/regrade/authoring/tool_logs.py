@@ -1,18 +1,23 @@
-"""The settings that read other tools' logs. Each sends only what the model was given and wrote."""
+"""The settings that read other tools' logs. Each sends only what the model was given and wrote.
+
+A suite outlives the file that it was made from. So each expression also covers what a later log
+may have and this one lacks, such as a call of a tool.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from regrade.authoring.answer_keys import without_answer_keys
+from regrade.authoring.answer_keys import omitting, without_answer_keys
 from regrade.authoring.guess import Guess, columns_of
+from regrade.cases.roles import Role, names_sources
 from regrade.core.json_text import json_inside
 from regrade.suite.expressions import ExpressionError, expression, quoted
 
 _Rows = list[dict[str, Any]]
 _LM_EVAL_FIELDS = ("doc_id", "doc_hash", "doc", "target", "arguments", "resps")
-_PLAIN_MESSAGE = "{role: role || type, content: content}"
-_MESSAGE_WITH_CALLS = "{role: role || type, content: content, tool_calls: tool_calls}"
+_LANGCHAIN_NOTES = ("id", "example", "response_metadata", "usage_metadata")
+"""These keys of a message are not evidence, and most differ in each run."""
 
 
 def guess_for_tool(rows: _Rows) -> Guess | None:
@@ -41,35 +46,36 @@ def _count_distinct(text: str, rows: _Rows) -> int:
     return len(set(map(str, _found(text, rows))))
 
 
-def _cleaned(place: str, rows: _Rows, guess: Guess, *, is_input: bool = True) -> str:
+def _cleaned(place: str, rows: _Rows, guess: Guess, role: Role = Role.INPUT) -> str:
     """Return an expression for what is at a place, without the answer keys in it."""
-    return without_answer_keys(place, _found(place, rows), guess, is_input=is_input) or "`null`"
+    return without_answer_keys(place, _found(place, rows), guess, role) or "`null`"
 
 
 def _inspect(rows: _Rows) -> Guess:
     # When a server refuses a prompt, Inspect records its error as a reply that used no tokens.
     refused = "contains(['model_length', 'content_filter'], output.choices[0].stop_reason)"
-    error = f"error || output.error || ({refused} && output.usage == `null`)"
+    error = f"error || output.error || invalidation || ({refused} && output.usage == `null`)"
     guess = Guess(fields={"id": "id", "trial": "epoch", "error": error})
-    request, trace = _cleaned("input", rows, guess), _cleaned("messages", rows, guess)
-    guess.for_shipped_suites = {"trace": trace, "task": request}
+    task, trace = _cleaned("input", rows, guess), _cleaned("messages", rows, guess)
     # A solver may add a system message, or put the input into a template.
     prompt = "messages[?role != 'assistant' || source == 'input']"
-    if _found(f"({prompt}.content != (input[*].content || [input])) || `null`", rows):
-        request = f"{prompt}.{{role: role, content: content}} || {request}"
-    response = "output.completion || output.choices[0].message.content"
-    if _found("output.choices[1]", rows):
-        response = "output.choices[*].message.content"
+    differs = f"messages && {prompt}.content != (input[*].content || [input])"
+    request = f"({differs} && {prompt}.{{role: role, content: content}}) || {task}"
+    every_choice = "output.choices[1] && output.choices[*].message.content"
+    response = f"({every_choice}) || output.completion || output.choices[0].message.content"
+    guess.for_shipped_suites = {"trace": trace, "task": task}
     guess.for_shipped_suites |= {"request": request, "response": response}
-    second_reply = "messages[?role == 'assistant' && source != 'input'] | [1]"
+    second_reply = "(messages[?role == 'assistant' && source != 'input'] | [1])"
     use_of_a_tool = "messages[?role == 'tool' || tool_calls || content[?type == 'tool_use']]"
-    if _found(use_of_a_tool, rows) or _found(second_reply, rows):
+    has_steps = f"{use_of_a_tool} || {second_reply}"
+    if _found(has_steps, rows):
         guess.state = {"trace": trace}
-    elif _found("choices", rows):
-        guess.state = {"request": request, "choices": "choices", "response": response}
-        guess.optional = {"choices"}
-    else:
-        guess.state = {"request": request, "response": response}
+        return guess
+    guess.state = {"request": request}
+    if _found("choices", rows):
+        guess.state["choices"] = "choices"
+    guess.state |= {"response": response, "trace": f"({has_steps}) && {trace}"}
+    guess.optional = {"choices", "trace"}
     return guess
 
 
@@ -77,15 +83,20 @@ def _promptfoo(rows: _Rows) -> Guess | None:
     if not _found("prompt.raw", rows):
         return None
     # `error` also holds the message of a failed assertion, and such a row has an output.
+    call_failed = "(response.output == `null` || failureReason == `2`)"
     fields = {
-        "error": "response.error || (response.output == `null` && error)",
+        "error": f"response.error || ({call_failed} && error)",
         "tags": "{prompt: prompt.label || prompt.display, provider: provider.label || provider.id}",
     }
     # Its own ids are new in each run. These stay the same, so that two runs can be compared.
     id_ = "join('', ['test-', to_string(testIdx), '-prompt-', to_string(promptIdx)])"
     if _count_distinct(id_, rows) == len(_found("testIdx", rows)) == len(rows):
         fields = {"id": id_, "group": "testIdx"} | fields
-    return Guess(state={"request": "prompt.raw", "response": "response.output"}, fields=fields)
+    guess = Guess(state={"request": "prompt.raw", "response": "response.output"}, fields=fields)
+    variables = columns_of([each for each in _found("vars", rows) if type(each) is dict])
+    sources = dict.fromkeys(["context", *filter(names_sources, variables)])
+    guess.for_shipped_suites["context"] = " || ".join(f"vars.{quoted(name)}" for name in sources)
+    return guess
 
 
 def _lm_eval(rows: _Rows) -> Guess:
@@ -100,13 +111,12 @@ def _lm_eval(rows: _Rows) -> Guess:
     # A multiple-choice task records the likelihood of each choice, and no text.
     texts = "resps[0][?type(@) == 'string']"
     # A perplexity task records one likelihood as a string, and has no second argument.
-    samples = _found(texts, rows)
     is_generated = _found("arguments.gen_args_0 | keys(@ || `{}`)[1]", rows) or _found(
         "arguments[0][1]", rows
     )
-    guess.has_output = bool(samples and is_generated)
+    guess.has_output = bool(_found(texts, rows) and is_generated)
     if guess.has_output:
-        guess.state["response"] = texts if max(map(len, samples)) > 1 else f"{texts} | [0]"
+        guess.state["response"] = f"(resps[0][1] && {texts}) || ({texts} | [0])"
     guess.left_out = {name: name for name in ("doc", "target") if name in same}
     return guess
 
@@ -115,7 +125,7 @@ def _openai_batch(rows: _Rows) -> Guess | None:
     if not _found("body || response.body || response.choices || error.code", rows):
         return None
     guess = Guess(fields={"id": "custom_id", "join": "custom_id"})
-    if _found("body.instructions", rows):
+    if _found("body.input", rows):
         guess.state["instructions"] = "body.instructions"
         guess.optional.add("instructions")
     guess.state["request"] = "body.messages || body.input || body.prompt"
@@ -128,23 +138,22 @@ def _openai_batch(rows: _Rows) -> Guess | None:
         has_status = _found("response.status_code", rows)
         failed = "response.status_code != `200`" if has_status else "response == `null`"
         body = "response" if _found("response.choices", rows) else "response.body"
-        guess.fields["error"] = f"error || {body}.error || {failed}"
+        broke_off = f"{body}.choices[?error || finish_reason == 'error']"
+        guess.fields["error"] = f"error || {body}.error || {broke_off} || {failed}"
         guess.state["response"] = _reply_in(body, rows)
     return guess
 
 
 def _reply_in(body: str, rows: _Rows) -> str:
     """Return where the reply is in the body of a response, whichever endpoint wrote it."""
-    has_several = _found(f"{body}.choices[1]", rows)
-    choice = f"{body}.choices[{'*' if has_several else 0}]"
-    message = f"{choice}.message"
-    if _found(f"{body}.choices[?message.tool_calls || message.function_call]", rows):
-        return message
     if _found(f"{body}.output", rows):
         return f"{body}.output[?type != 'reasoning']"  # Reasoning may be long, encrypted text.
-    if _found(f"{body}.choices[0].text", rows):
-        return f"{choice}.text"
-    return message if has_several else f"{message}.content || {message}.refusal"
+    choices = f"{body}.choices"
+    if _found(f"{choices}[0].text", rows):
+        return f"({choices}[1] && {choices}[*].text) || {choices}[0].text"
+    is_more_than_text = "[1] || [?message.tool_calls || message.function_call]"
+    text = "[0].message.content || [0].message.refusal"
+    return f"{choices} | (({is_more_than_text}) && [*].message) || {text}"
 
 
 def _langfuse(rows: _Rows) -> Guess | None:
@@ -162,20 +171,21 @@ def _langfuse(rows: _Rows) -> Guess | None:
         guess.fields["error"] = (
             f"{failed} && !parentObservationId] || (!({within}output) && {failed}])"
         )
-    request, response = f"{within}input", f"{within}output"
-    if _all_are_messages(request, rows):
-        request += f".messages[*].{_fields_of_messages(request, rows)}"
-    else:
-        request = _cleaned(request, rows, guess)
-    if _all_have_messages(response, rows):
-        guess.for_shipped_suites["trace"] = f"{response}.messages[*].{_MESSAGE_WITH_CALLS}"
-    if _all_are_messages(response, rows):
-        # Its role shows whether it is a reply.
-        response += f".messages[-1].{_fields_of_messages(response, rows)}"
-    else:
-        response = _cleaned(response, rows, guess, is_input=False)
+    given, output = f"{within}input", f"{within}output"
+    request = _cleaned(given, rows, guess)
+    response = _cleaned(output, rows, guess, Role.OUTPUT)
+    if _all_are_messages(given, rows):
+        request = omitting(f"{given}.messages", _LANGCHAIN_NOTES)
+    if _all_are_messages(output, rows):
+        response = omitting(f"{output}.messages[-1]", _LANGCHAIN_NOTES)
     guess.state = {"request": request, "response": response}
     guess.for_shipped_suites["task"] = request
+    if _all_have_messages(output, rows):
+        guess.for_shipped_suites["trace"] = omitting(f"{output}.messages", _LANGCHAIN_NOTES)
+    else:
+        step = "{type: type, name: name, input: input, output: output, level: level}"
+        steps = f"sort_by(observations, &to_string(startTime))[*].{step}"
+        guess.for_shipped_suites["trace"] = f"observations && {{steps: {steps}, reply: {response}}}"
     return guess
 
 
@@ -187,11 +197,6 @@ def _all_are_messages(place: str, rows: _Rows) -> bool:
     """Return true if there are messages at this place, and no other field such as a context."""
     values = map(json_inside, _found(place, rows))
     return _all_have_messages(place, rows) and all(len(value) == 1 for value in values)
-
-
-def _fields_of_messages(place: str, rows: _Rows) -> str:
-    has_calls = _found(f"{place}.messages[?tool_calls]", rows)
-    return _MESSAGE_WITH_CALLS if has_calls else _PLAIN_MESSAGE
 
 
 _TOOLS: dict[str, tuple[list[set[str]], Callable[[_Rows], Guess | None]]] = {

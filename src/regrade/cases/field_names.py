@@ -93,6 +93,8 @@ class FieldNames:
         if shape not in self._sound_keys:
             found = self._check_all(self._by_keys, row)
             is_settled = not found and self._undeclared <= self._siblings.keys()
+            # Whether these matter depends on the values, and not only on the keys.
+            is_settled = is_settled and not self._unread_sources(row)
             if is_settled and len(self._sound_keys) < _SHAPES_KEPT:
                 self._sound_keys.add(shape)
         queries = self._by_values
@@ -143,7 +145,7 @@ class FieldNames:
                     if name not in self._siblings:
                         self._siblings[name] = frozenset(holder)
                         self.unseen.discard(name)
-                    return None
+                    return self._sources_not_sent(query, name, row, has_the_key=True)
                 # Among alternatives, `state.task || task`, an absent `state` is no mistake.
                 if holder and (len(read.routes) == 1 or depth == len(route) - 1):
                     absences.append((route[depth], holder))
@@ -158,19 +160,39 @@ class FieldNames:
     def _not_sent(self, query: _Query, read: FieldRead, row: dict[str, Any]) -> Mismatch | None:
         """The case lacks optional evidence. It may have it under a name that nothing reads."""
         name = _identity(read)
+        if mismatch := self._sources_not_sent(query, name, row, has_the_key=False):
+            return mismatch
         known = self._read | self._siblings.get(name, frozenset())
         fields = row | fields_in(row, "state")
         unread = {k: v for k, v in fields.items() if k not in known and not is_an_answer_key(k)}
-        if names_sources(query.place.removeprefix("state.")):
-            for key in sorted(filter(names_sources, unread), key=lambda key: is_empty(unread[key])):
-                message = (
-                    f'nothing sends the field "{key}", so the judge would not see it. Add it to'
-                    f" this expression. If it is not evidence, write {_DECLARE.format(key)}."
-                )
-                return Mismatch(query.place, message, name, not is_empty(unread[key]))
         if name not in self._unsent and (prose := [k for k, v in unread.items() if _is_prose(v)]):
             self._unsent[name] = (query.place, prose)
         return None
+
+    def _sources_not_sent(
+        self, query: _Query, name: object, row: dict[str, Any], *, has_the_key: bool
+    ) -> Mismatch | None:
+        """With no sources, the questions on them are skipped. So unread ones are an error."""
+        if not names_sources(query.place.removeprefix("state.")):
+            return None
+        if not (unread := self._unread_sources(row)):
+            return None
+        key = min(unread, key=lambda key: is_empty(unread[key]))
+        is_filled = not is_empty(unread[key])
+        if is_filled and has_the_key:
+            with suppress(ExpressionError):
+                is_filled = is_empty(expression(query.text)(row))
+        if not is_filled and (has_the_key or name in self._siblings):
+            return None
+        message = (
+            f'nothing sends the field "{key}", so the judge would not see it. Add it to'
+            f" this expression. If it is not evidence, write {_DECLARE.format(key)}."
+        )
+        return Mismatch(query.place, message, name, is_filled)
+
+    def _unread_sources(self, row: dict[str, Any]) -> dict[str, Any]:
+        fields = row | fields_in(row, "state")
+        return {k: v for k, v in fields.items() if k not in self._read and names_sources(k)}
 
     def _could_be_meant(self, other: str, key: str, query: _Query, read: FieldRead) -> bool:
         if other in query.other_names or other in self._siblings.get(_identity(read), ()):

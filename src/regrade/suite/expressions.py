@@ -32,7 +32,14 @@ class ExpressionError(ValueError):
 
 
 class SuiteFunctions(Functions):
-    """JMESPath's own functions, and `touches`."""
+    """JMESPath's own functions, `omit` and `touches`."""
+
+    @signature({"types": []}, {"types": ["array-string"]})
+    def _func_omit(self, value: Any, keys: list[str]) -> Any:
+        """Return an object without these keys, or a list with each of its objects so."""
+        if type(opened := json_inside(value)) is list:
+            return [self._func_omit(item, keys) if type(item) is dict else item for item in opened]
+        return {k: v for k, v in opened.items() if k not in keys} if type(opened) is dict else value
 
     # Null is refused, since it may be a misspelt field.
     @signature({"types": ["string", "array"]}, {"types": ["array"]})

@@ -1,9 +1,13 @@
 """Rows from a sheet of a workbook. Every cell becomes text, as it would if saved as CSV."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice, pairwise
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 from msgspec.structs import replace
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
@@ -13,15 +17,25 @@ from regrade.cases.formats.formulas import cell_with_no_value
 from regrade.cases.rows import Row
 from regrade.core.errors import RegradeError, suggestion
 
+_Rows = Iterator[tuple[int, list[str]]]
+"""The cells of each row, with its number."""
 _SAMPLE_ROWS = 200
+_MERGED_ROWS = re.compile(rb'number-rows-spanned="(?!1")')
 _LONGEST_CELL = 32_767
 """Excel's limit. pandas and others cut a longer text to it."""
 
 
 def workbook_rows(name: str, path: str, sheet_name: str | None) -> Iterator[Row]:
+    # The library cannot give an OpenDocument's merged cells.
+    with_merges = not (content := _opendocument_content(path))
+    if _MERGED_ROWS.search(content):
+        raise RegradeError(
+            f"{name}: it has a cell that is merged over several rows. Save it as .xlsx, or give"
+            " each row its own value."
+        )
     try:
         with CalamineWorkbook.from_path(path) as workbook:
-            sheet = _chosen_sheet(name, workbook, sheet_name)
+            sheet = _chosen_sheet(name, workbook, sheet_name, with_merges=with_merges)
     except CalamineError as error:
         raise RegradeError(
             f"{name}: the workbook cannot be read ({error}). Save it again as .xlsx, with no"
@@ -36,7 +50,9 @@ def workbook_rows(name: str, path: str, sheet_name: str | None) -> Iterator[Row]
             " workbook in a spreadsheet and save it."
         )
     texts = ([_text(cell) for cell in cells] for cells in sheet.iter_rows())
-    filled = ((n, cells) for n, cells in enumerate(texts, 1) if any(map(str.strip, cells)))
+    filled: _Rows = ((n, cells) for n, cells in enumerate(texts, 1) if any(map(str.strip, cells)))
+    if with_merges:
+        filled = _with_merged_cells(filled, sheet)
     if not (sample := list(islice(filled, _SAMPLE_ROWS))):
         return
     set_apart = [below - above > 1 for (above, _), (below, _) in pairwise(sample)]
@@ -46,6 +62,30 @@ def workbook_rows(name: str, path: str, sheet_name: str | None) -> Iterator[Row]
     for number, cells in chain(sample[start + 1 :], filled):
         if not repeats_the_header(source := f"{name}:{number}", columns, cells):
             yield _unless_cut(row_of_cells(source, columns, cells), max(map(len, cells)))
+
+
+def _opendocument_content(path: str) -> bytes:
+    """Return the XML of an OpenDocument's sheets, or nothing for any other workbook."""
+    with suppress(BadZipFile, KeyError), ZipFile(path) as archive:
+        return archive.read("content.xml")
+    return b""
+
+
+def _with_merged_cells(rows: _Rows, sheet: CalamineSheet) -> _Rows:
+    """Give each row the value of a cell that is merged with those above. Only the top has it."""
+    first_column = sheet.start[1] if sheet.start else 0
+    starting = defaultdict[int, list[tuple[int, int]]](list)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+        starting[top + 1].append((left - first_column, bottom + 1))
+    merged: dict[int, tuple[int, str]] = {}
+    for number, cells in rows:
+        for column, (last_row, text) in merged.items():
+            if number <= last_row:
+                cells[column] = text
+        for column, last_row in starting.get(number, ()):
+            if 0 <= column < len(cells):
+                merged[column] = last_row, cells[column]
+        yield number, cells
 
 
 def _unless_cut(row: Row, longest_cell: int) -> Row:
@@ -61,9 +101,9 @@ def _unless_cut(row: Row, longest_cell: int) -> Row:
 
 
 def _chosen_sheet(
-    name: str, workbook: CalamineWorkbook, sheet_name: str | None
+    name: str, workbook: CalamineWorkbook, sheet_name: str | None, *, with_merges: bool
 ) -> CalamineSheet | None:
-    load = partial(workbook.get_sheet_by_name, load_merged_cells=False)
+    load = partial(workbook.get_sheet_by_name, load_merged_cells=with_merges)
     if sheet_name in workbook.sheet_names:
         return load(sheet_name)
     shown = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
