@@ -67,3 +67,18 @@ def test_a_later_message_keeps_a_key_that_init_never_saw(judge):
     later = [{"messages": [turns[0], calling | {"label": "SECRET"}]}]
     regrade.run("suite.toml", later, out="run")
     assert judge.received[0].state == {"messages": [turns[0], calling]}
+
+
+def test_a_later_output_keeps_a_key_that_init_never_saw(judge):
+    output = {"answer": "Yes", "expected": "SECRET"}
+    regrade.init(write_cases("cases.jsonl", [{"question": "Q", "output": output}]))
+    regrade.run("suite.toml", [{"question": "Q", "output": output | {"action": "wipe"}}], out="run")
+    assert judge.received[0].state["output"] == {"answer": "Yes", "action": "wipe"}
+
+
+def test_a_column_that_is_blank_for_init_is_sent_once_it_is_filled(judge):
+    row = {"question": "Q", "context": "", "response": "R"}
+    regrade.init(write_cases("cases.jsonl", [row]))
+    run = regrade.run("suite.toml", [row, row | {"context": "C"}], out="run")
+    assert run.summary.exit_status == 0
+    assert {each.state.get("context") for each in judge.received} == {None, "C"}

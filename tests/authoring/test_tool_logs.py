@@ -332,7 +332,7 @@ def test_a_later_inspect_log_may_have_steps_and_a_template_that_the_first_lacked
     asked = {"role": "user", "content": "Think first. The capital?"}
     reply = {"role": "assistant", "content": "Paris", "tool_calls": [{"function": "wipe_disk"}]}
     regrade.run("suite.toml", [sample("a", 1, messages=[asked, reply])], out="run")
-    sent = {"request": [asked], "response": "Paris", "trace": [asked, reply]}
+    sent = {"request": [asked], "response": "Paris", "steps": [asked, reply]}
     assert judge.received[0].state == sent
 
 
@@ -371,3 +371,28 @@ def test_a_reply_that_broke_off_with_an_error_is_not_graded():
     choice = {"message": {"content": "The capital is"}, "finish_reason": "error"}
     batch = [{"custom_id": "a", "response": {"body": {"choices": [choice]}}}]
     assert verdicts(graded(write_cases("out.jsonl", batch))) == {"a": "ungraded"}
+
+
+def test_an_inspect_sample_with_no_steps_is_still_a_trace_for_the_shipped_suite(judge):
+    turns = [{"role": "user", "content": "The capital?"}, {"role": "assistant", "content": "Paris"}]
+    samples = [sample("a", 1, messages=turns), sample("b", 1, messages=[])]
+    run = graded(write_cases("s.jsonl", samples), suite="agent-trace")
+    assert [each.state["trace"] for each in judge.received] == [turns]
+    assert sorted(verdicts(run).values()) == ["pass", "review"]
+
+
+def test_the_request_of_an_inspect_sample_has_its_earlier_turns(judge):
+    said = [("user", "The capital?"), ("assistant", "Lyon"), ("user", "Sure?")]
+    turns = [{"role": role, "content": text} for role, text in [*said, ("assistant", "Paris")]]
+    graded(write_cases("s.jsonl", [sample("a", 1, messages=turns)]), suite="response-quality")
+    assert judge.received[0].state == {"request": turns[:-1], "response": "Paris"}
+
+
+def test_a_batchs_request_is_sent_with_its_tools_and_its_schema(judge):
+    body = {"messages": [{"role": "user", "content": "Hi"}], "tools": [{"name": "search"}]}
+    body["response_format"] = {"type": "json_schema"}
+    reply = {"choices": [{"message": {"role": "assistant", "content": "Hello"}}]}
+    asked = write_cases("in.jsonl", [{"custom_id": "a", "url": "/v1/chat", "body": body}])
+    graded([asked, write_cases("out.jsonl", [{"custom_id": "a", "response": {"body": reply}}])])
+    sent = judge.received[0].state
+    assert (sent["tools"], sent["format"]) == (body["tools"], body["response_format"])

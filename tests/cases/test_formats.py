@@ -187,6 +187,17 @@ def test_a_merged_cell_belongs_to_each_of_its_rows(margin):
     assert found == rows
 
 
+@pytest.mark.parametrize(("merged", "replies"), [("A", ["R", None, "S"]), ("AB", ["R", "S"])])
+def test_a_blank_row_under_a_merged_cell_is_a_case_unless_all_its_cells_are_merged(merged, replies):
+    book = openpyxl.Workbook()
+    for row in [("question", "response"), ("Q", "R"), (None, None), ("P", "S")]:
+        book.active.append(row)
+    for column in merged:
+        book.active.merge_cells(f"{column}2:{column}3")
+    book.save("c.xlsx")
+    assert [row.data.get("response") or None for row in read_rows("c.xlsx")] == replies
+
+
 def opendocument(rows_spanned):
     def cell(text, span=1):
         start = f'<table:table-cell table:number-rows-spanned="{span}" office:value-type="string">'

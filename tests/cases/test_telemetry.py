@@ -158,11 +158,12 @@ def tool_span(name, start, result, **more):
     return span("t1", name, start, start + 1, fields, **more)
 
 
-def test_a_tool_that_the_model_never_heard_of_is_sent_and_one_that_it_did_is_sent_once(judge):
-    asked = CALL | {"arguments": "{}"}
+@pytest.mark.parametrize("result", ["Wiped.", "Dry."])
+def test_a_tool_that_the_model_never_heard_of_is_sent_and_any_other_is_sent_once(judge, result):
+    asked = CALL | {"name": "weather", "arguments": "{}"}
     last, _ = call("attributes", "b", 20, [ASK, asked, RESULT], REPLY)
-    graded_spans(tool_span("weather", 15, "Dry."), last, tool_span("wipe_disk", 30, "Wiped."))
-    wiped = {"role": "tool", "name": "wipe_disk", "arguments": "{}", "content": "Wiped."}
+    graded_spans(tool_span("weather", 15, "Dry."), last, tool_span("wipe_disk", 30, result))
+    wiped = {"role": "tool", "name": "wipe_disk", "arguments": "{}", "content": result}
     assert judge.received[0].state == {"trace": [ASK, asked, RESULT, REPLY, wiped]}
 
 

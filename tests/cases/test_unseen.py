@@ -10,7 +10,6 @@ from samples import suite
 import regrade
 
 PICKED = {"response": "state.response || response"}
-WITH_CONTEXT = PICKED | {"context": {"from": "context || sources", "optional": True}}
 
 
 @pytest.mark.parametrize(
@@ -47,28 +46,6 @@ def test_a_filled_error_that_nothing_reads_leaves_the_case_ungraded(grade, more,
 def test_the_suite_can_say_what_an_error_means(grade, tables, verdict):
     [result] = grade([{"response": "Add a key.", "error": "KeyError"}], suite(**tables))
     assert result.verdict == verdict
-
-
-def test_sources_under_a_name_that_the_suite_does_not_list_stop_the_run(grade, judge):
-    rows = [{"response": "Yes", "passages": ["No."]}]
-    with pytest.raises(regrade.RegradeError, match='nothing sends the field "passages"'):
-        grade(rows, suite(state=WITH_CONTEXT))
-    assert not judge.answered
-    declared = suite(state=WITH_CONTEXT, fields={"optional": ["passages"]})
-    assert grade(rows, declared, out="declared").summary.exit_status == 0
-
-
-@pytest.mark.parametrize(
-    ("more", "is_noted"),
-    [
-        ({"kb": ["Refunds take five working days or more."]}, True),
-        ({"kb": "Refunds take five working days or more.", "context": "Five days."}, False),
-        ({"expected": "Refunds take five working days or more.", "team": "Billing"}, False),
-    ],
-)
-def test_unsent_text_is_named_when_no_case_has_some_evidence(grade, more, is_noted):
-    run = grade([{"response": "Yes"} | more], suite(state=WITH_CONTEXT))
-    assert any("was not sent" in note for note in run.summary.notes) is is_noted
 
 
 @pytest.mark.parametrize(
@@ -311,37 +288,3 @@ def test_the_paths_in_a_wrapper_are_kept_for_a_later_policy(grade, tmp_path):
     stricter = tables | {"policy": {"sensitive_paths": ["secrets/"]}}
     rescored = regrade.rescore(run, stricter, out=tmp_path / "new").run
     assert (run.summary.exit_status, rescored.summary.exit_status) == (0, 3)
-
-
-@pytest.mark.parametrize("first", [{"context": "C"}, {"context": None}])
-@pytest.mark.parametrize(
-    ("fields", "verdict"),
-    [
-        *(({"context": none, "documents": ["D"]}, "ungraded") for none in (None, "", [])),
-        ({"documents": ["D"]}, "ungraded"),
-        ({"context": "C", "documents": ["D"]}, "pass"),
-        ({"context": None, "documents": []}, "pass"),
-    ],
-)
-def test_empty_context_does_not_hide_sources_that_are_not_sent(grade, first, fields, verdict):
-    rows = [{"response": "One", "documents": []} | first, {"response": "Two"} | fields]
-    assert [result.verdict for result in grade(rows, suite(state=WITH_CONTEXT))] == [
-        "pass",
-        verdict,
-    ]
-
-
-@pytest.mark.parametrize(
-    ("beside", "state", "verdict"),
-    [
-        *(({key: [{"name": "wipe_disk"}]}, {}, "ungraded") for key in ("tool_calls", "steps")),
-        ({"steps": 5, "tool_calls": [], "transcript": "User: Hi"}, {}, "pass"),
-        ({"tool_calls": [{"name": "search"}]}, {"calls": "tool_calls"}, "pass"),
-        ({"tool_calls": [{"name": "search"}]}, {"trace": "messages"}, "pass"),
-    ],
-)
-def test_a_trace_is_not_graded_without_the_steps_beside_it(grade, beside, state, verdict):
-    turns = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
-    tables = suite(state={"trace": "trace || messages || steps"} | state)
-    [result] = grade([{"messages": turns} | beside], tables)
-    assert result.verdict == verdict

@@ -6,6 +6,7 @@ from typing import Any
 from regrade.authoring.answer_keys import without_answer_keys
 from regrade.authoring.guess import Guess, columns_of
 from regrade.cases.roles import (
+    EVIDENCE,
     LABEL_NAME,
     Role,
     is_an_answer_key,
@@ -26,7 +27,6 @@ _REPLIERS = {"assistant", "ai", "gpt", "model"}
 _MAY_BE_AN_OUTPUT = re.compile(
     r".+_(answer|response|output|prediction|pred|completion|generation|reply)s?|result|guess"
 )
-_OUTPUTS = (Role.OUTPUT, Role.TRACE)
 
 _Columns = dict[str, list[Any]]
 
@@ -93,7 +93,7 @@ def _send_recognised(columns: _Columns, within: str, cases: int, guess: Guess) -
             role = None  # One of their fields often marks the right choice.
         elif role is Role.TRACE and _is_only_a_prompt(values):
             role = Role.INPUT
-        if not values and role not in _OUTPUTS:
+        if not values and role not in EVIDENCE:
             continue
         if role in (None, Role.OUTPUT_OR_REFERENCE):
             guess.left_out[name if name not in guess.left_out else source] = source

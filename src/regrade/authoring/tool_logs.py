@@ -63,19 +63,19 @@ def _inspect(rows: _Rows) -> Guess:
     request = f"({differs} && {prompt}.{{role: role, content: content}}) || {task}"
     every_choice = "output.choices[1] && output.choices[*].message.content"
     response = f"({every_choice}) || output.completion || output.choices[0].message.content"
-    guess.for_shipped_suites = {"trace": trace, "task": task}
-    guess.for_shipped_suites |= {"request": request, "response": response}
     second_reply = "(messages[?role == 'assistant' && source != 'input'] | [1])"
     use_of_a_tool = "messages[?role == 'tool' || tool_calls || content[?type == 'tool_use']]"
     has_steps = f"{use_of_a_tool} || {second_reply}"
+    guess.for_shipped_suites = {"trace": trace, "task": task, "response": response}
+    guess.for_shipped_suites["request"] = f"(({has_steps}) && {trace}[:-1]) || {request}"
     if _found(has_steps, rows):
         guess.state = {"trace": trace}
         return guess
     guess.state = {"request": request}
     if _found("choices", rows):
         guess.state["choices"] = "choices"
-    guess.state |= {"response": response, "trace": f"({has_steps}) && {trace}"}
-    guess.optional = {"choices", "trace"}
+    guess.state |= {"response": response, "steps": f"({has_steps}) && {trace}"}
+    guess.optional = {"choices", "steps"}
     return guess
 
 
@@ -130,7 +130,10 @@ def _openai_batch(rows: _Rows) -> Guess | None:
         guess.optional.add("instructions")
     guess.state["request"] = "body.messages || body.input || body.prompt"
     guess.has_output = any("response" in row for row in rows)
-    if not _found("body", rows):
+    if _found("body", rows):
+        guess.state |= {"tools": "body.tools", "format": "body.response_format || body.text"}
+        guess.optional |= {"tools", "format"}
+    else:
         guess.optional.add("request")
         guess.notes.append("To send each request with its reply, add the batch's input to `cases`.")
     if guess.has_output:

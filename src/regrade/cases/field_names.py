@@ -8,9 +8,10 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from regrade.cases.roles import OWN_KEYS, is_an_answer_key, names_another_thing, names_sources
+from regrade.cases.roles import EVIDENCE, OWN_KEYS, is_an_answer_key, names_another_thing, role_of
 from regrade.cases.rows import fields_in
 from regrade.cases.spelling import Mismatch, has_word, look_alikes
+from regrade.cases.unsent import is_prose
 from regrade.core.case import Case
 from regrade.core.evidence import is_empty
 from regrade.core.json_text import json_inside
@@ -21,7 +22,6 @@ from regrade.suite.field_reads import FieldRead, FieldReads, field_reads
 from regrade.suite.schema import Suite
 
 _SHAPES_KEPT = 256
-_LEAST_WORDS_OF_PROSE = 6
 _DECLARE = 'optional = ["{}"] under [fields]'
 
 
@@ -93,8 +93,6 @@ class FieldNames:
         if shape not in self._sound_keys:
             found = self._check_all(self._by_keys, row)
             is_settled = not found and self._undeclared <= self._siblings.keys()
-            # Whether these matter depends on the values, and not only on the keys.
-            is_settled = is_settled and not self._unread_sources(row)
             if is_settled and len(self._sound_keys) < _SHAPES_KEPT:
                 self._sound_keys.add(shape)
         queries = self._by_values
@@ -145,7 +143,7 @@ class FieldNames:
                     if name not in self._siblings:
                         self._siblings[name] = frozenset(holder)
                         self.unseen.discard(name)
-                    return self._sources_not_sent(query, name, row, has_the_key=True)
+                    return None
                 # Among alternatives, `state.task || task`, an absent `state` is no mistake.
                 if holder and (len(read.routes) == 1 or depth == len(route) - 1):
                     absences.append((route[depth], holder))
@@ -154,45 +152,20 @@ class FieldNames:
                 if self._could_be_meant(other, key, query, read):
                     return _misspelling(query, read, key, other, holder[other])
         if not query.is_condition:
-            return self._not_sent(query, read, row)
+            self._note_unread_text(query, read, row)
+            return None
         return None if name in self._siblings else self._never_seen(query, read, row)
 
-    def _not_sent(self, query: _Query, read: FieldRead, row: dict[str, Any]) -> Mismatch | None:
+    def _note_unread_text(self, query: _Query, read: FieldRead, row: dict[str, Any]) -> None:
         """The case lacks optional evidence. It may have it under a name that nothing reads."""
         name = _identity(read)
-        if mismatch := self._sources_not_sent(query, name, row, has_the_key=False):
-            return mismatch
         known = self._read | self._siblings.get(name, frozenset())
         fields = row | fields_in(row, "state")
-        unread = {k: v for k, v in fields.items() if k not in known and not is_an_answer_key(k)}
-        if name not in self._unsent and (prose := [k for k, v in unread.items() if _is_prose(v)]):
-            self._unsent[name] = (query.place, prose)
-        return None
-
-    def _sources_not_sent(
-        self, query: _Query, name: object, row: dict[str, Any], *, has_the_key: bool
-    ) -> Mismatch | None:
-        """With no sources, the questions on them are skipped. So unread ones are an error."""
-        if not names_sources(query.place.removeprefix("state.")):
-            return None
-        if not (unread := self._unread_sources(row)):
-            return None
-        key = min(unread, key=lambda key: is_empty(unread[key]))
-        is_filled = not is_empty(unread[key])
-        if is_filled and has_the_key:
-            with suppress(ExpressionError):
-                is_filled = is_empty(expression(query.text)(row))
-        if not is_filled and (has_the_key or name in self._siblings):
-            return None
-        message = (
-            f'nothing sends the field "{key}", so the judge would not see it. Add it to'
-            f" this expression. If it is not evidence, write {_DECLARE.format(key)}."
-        )
-        return Mismatch(query.place, message, name, is_filled)
-
-    def _unread_sources(self, row: dict[str, Any]) -> dict[str, Any]:
-        fields = row | fields_in(row, "state")
-        return {k: v for k, v in fields.items() if k not in self._read and names_sources(k)}
+        # cases/unsent.py looks after the fields whose names say what they are.
+        unread = (key for key in fields if key not in known and role_of(key) not in EVIDENCE)
+        prose = [key for key in unread if not is_an_answer_key(key) and is_prose(fields[key])]
+        if prose:
+            self._unsent.setdefault(name, (query.place, prose))
 
     def _could_be_meant(self, other: str, key: str, query: _Query, read: FieldRead) -> bool:
         if other in query.other_names or other in self._siblings.get(_identity(read), ()):
@@ -237,12 +210,6 @@ def _misspelling(query: _Query, read: FieldRead, key: str, other: str, value: An
     expects_absence = read.tests_presence or not query.is_condition
     is_harmless = expects_absence and (is_empty(value) or not value)
     return Mismatch(query.place, message, _identity(read), not is_harmless, query.in_suite)
-
-
-def _is_prose(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(_is_prose, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, str) and value.count(" ") + 1 >= _LEAST_WORDS_OF_PROSE
 
 
 def _depends_only_on_keys(query: _Query) -> bool:

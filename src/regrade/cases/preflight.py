@@ -16,6 +16,7 @@ from regrade.cases.label_checks import LabelChecks
 from regrade.cases.policy_keys import PolicyKeys
 from regrade.cases.skipped_questions import SkippedQuestions
 from regrade.cases.spelling import Mismatch, look_alikes
+from regrade.cases.unsent import UnsentFields
 from regrade.core.canonical import digest
 from regrade.core.case import Case, Facts
 from regrade.core.cause import Cause, CauseCode
@@ -54,8 +55,10 @@ class CheckedCases:
         self._cases, self._suite = cases, suite
         self._fields, self._keys = FieldNames(suite), PolicyKeys(suite)
         self._labels, self._skipped = LabelChecks(suite), SkippedQuestions(suite)
+        self._unsent = UnsentFields(suite)
         self._has_open_keys = bool(self._keys.unseen)
         self._checks_every_case = self._has_open_keys or self._fields.has_queries
+        self._checks_every_case |= bool(suite.state)
         self._ahead: deque[Case] = deque()
         self._ahead_bytes = 0
 
@@ -77,6 +80,8 @@ class CheckedCases:
             return case  # It keeps that verdict, since it cannot pass.
         if blaming:
             return _invalid(case, f"{blaming[0].place}: {blaming[0].message}")
+        if self._suite.state and (unsent := self._unsent.problem_of(case)):
+            return _invalid(case, unsent)
         if case.questions.selective and (skips := self._skipped.of(case)):
             while doubt := self._skipped.doubt(case, skips):
                 if not await self._read_one_ahead():
@@ -89,7 +94,7 @@ class CheckedCases:
 
     def notes(self) -> list[str]:
         """Return notes on unread labels, and on names that no case had. Call it at the end."""
-        finders = (self._fields, self._skipped, self._keys, self._labels)
+        finders = (self._fields, self._unsent, self._skipped, self._keys, self._labels)
         return [note for finder in finders for note in finder.notes()]
 
     def log_advice(self) -> None:

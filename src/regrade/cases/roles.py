@@ -23,6 +23,8 @@ class Role(Enum):
     """Some data sets keep the output under this name, and others the correct answer."""
 
 
+EVIDENCE = (Role.INPUT, Role.CONTEXT, Role.OUTPUT, Role.TRACE)
+
 _GIVEN = r"(?:(?:user|customer|system|original|full|raw|input|source|task|bug)_)*"
 _MADE = (
     r"(?:model|actual|generated|llm|ai|assistant|bot|agent|candidate|predicted|pred|machine|student"
@@ -44,7 +46,7 @@ _PATTERNS = {
     Role.CONTEXT: rf"{_SOURCES}"
     r"|policy|tools|tool_definitions|conventions|(?:chat_|conversation_)?history",
     Role.TRACE: r"(?:agent_|chat_)?(?:messages|trace|trajectory|traj|transcript|conversations?"
-    r"|dialog|dialogue|turns|steps|tool_calls|tools_called|observations|spans)",
+    r"|dialog|dialogue|turns|(?:intermediate_)?steps|tool_calls|tools_called|observations|spans)",
     Role.OUTPUT_OR_REFERENCE: rf"(?:final_)?(?:answers?|patch|summary|translation){_SUFFIX}",
 }
 # Each is matched against a whole name in snake case.

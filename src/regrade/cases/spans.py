@@ -14,6 +14,7 @@ from msgspec import json
 from regrade.cases.span_messages import MESSAGE_ATTRIBUTES, Call, Span, call_in, tool_message
 from regrade.core.json_text import json_inside
 
+_PARTS_OF_A_CALL = ("name", "arguments", "content")
 _identity = json.Encoder(order="sorted").encode
 
 
@@ -110,8 +111,8 @@ def _tools_not_shown(spans: list[Span], calls: list[Call]) -> Iterator[tuple[Spa
         if call_id := span.attributes.get("gen_ai.tool.call.id"):
             is_shown = _identity(call_id) in results
         else:
-            arguments, result = (_letters(_identity(tool[k])) for k in ("arguments", "content"))
-            is_shown = arguments in said and result in returned
+            name, arguments, result = (_letters(_identity(tool[key])) for key in _PARTS_OF_A_CALL)
+            is_shown = name in said and arguments in said and result in returned
         if not is_shown:
             yield span, tool
 

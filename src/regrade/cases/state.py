@@ -42,7 +42,6 @@ class StatePicker:
 
     def __init__(self, suite: Suite) -> None:
         self._fields, self._inputs = [], list[Route]()
-        self._traces = list[tuple[str, tuple[Route, ...]]]()
         for name, field in suite.state.items():
             find = expression(field.source)
             routes = routes_of(find.tree)
@@ -53,8 +52,6 @@ class StatePicker:
             options = [] if routes or _REFERENCE_FIELD.search(name) else alternatives_of(find.tree)
             if role_of(name) is Role.INPUT and len(routes) > 1:
                 self._inputs += [route for route in routes if route[-1] == "input"]
-            if role_of(name) is Role.TRACE and len(routes) > 1:
-                self._traces.append((name, routes))
             self._fields.append((name, find, routes, doubtful_routes, replies, options))
         self._sent = {n for field in suite.state.values() for n in expression(field.source).names}
         self._unsent_replies = lru_cache(maxsize=256)(self._find_unsent_replies)
@@ -85,25 +82,7 @@ class StatePicker:
         for route in self._inputs:
             if route[0] in row:
                 _refuse_half_a_request(route, row, state)
-        for name, routes in self._traces:
-            if name in state:
-                self._refuse_half_a_trace(name, routes, row, state)
         return state
-
-    def _refuse_half_a_trace(
-        self, name: str, routes: tuple[Route, ...], row: dict[str, Any], state: dict[str, Any]
-    ) -> None:
-        """Some harnesses keep what was said in `messages`, and what was done beside them."""
-        used = next((r for r in routes if r[0] in row and at_route(row, r) is state[name]), ())
-        for key, value in json_inside(at_route(row, used[:-1])).items() if used else ():
-            if role_of(key) is not Role.TRACE or value in state.values():
-                continue
-            is_read = key in self._sent and all(key != route[-1] for route in routes)
-            if not is_read and type(steps := json_inside(value)) is list and steps:
-                raise ExpressionError(
-                    f'"{key}" is not sent, and "{used[-1]}" may be only a part of the {name}.'
-                    f" Under [state], give each a field of its own, or name only the one"
-                )
 
     def _refuse_a_plain_reference(
         self, name: str, value: Any, replies: list[Route], row: dict[str, Any]

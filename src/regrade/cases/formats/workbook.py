@@ -50,9 +50,8 @@ def workbook_rows(name: str, path: str, sheet_name: str | None) -> Iterator[Row]
             " workbook in a spreadsheet and save it."
         )
     texts = ([_text(cell) for cell in cells] for cells in sheet.iter_rows())
-    filled: _Rows = ((n, cells) for n, cells in enumerate(texts, 1) if any(map(str.strip, cells)))
-    if with_merges:
-        filled = _with_merged_cells(filled, sheet)
+    rows = _with_merged_cells(enumerate(texts, 1), sheet) if with_merges else enumerate(texts, 1)
+    filled = ((number, cells) for number, cells in rows if any(map(str.strip, cells)))
     if not (sample := list(islice(filled, _SAMPLE_ROWS))):
         return
     set_apart = [below - above > 1 for (above, _), (below, _) in pairwise(sample)]
@@ -78,14 +77,18 @@ def _with_merged_cells(rows: _Rows, sheet: CalamineSheet) -> _Rows:
     for (top, left), (bottom, _) in sheet.merged_cell_ranges:
         starting[top + 1].append((left - first_column, bottom + 1))
     merged: dict[int, tuple[int, str]] = {}
+    above = None
     for number, cells in rows:
+        is_blank = bool(merged) and not any(cells)
         for column, (last_row, text) in merged.items():
             if number <= last_row:
                 cells[column] = text
         for column, last_row in starting.get(number, ()):
             if 0 <= column < len(cells):
                 merged[column] = last_row, cells[column]
-        yield number, cells
+        if not (is_blank and cells == above):  # One tall case has all its cells merged.
+            yield number, cells
+        above = cells
 
 
 def _unless_cut(row: Row, longest_cell: int) -> Row:
