@@ -82,3 +82,20 @@ def test_a_column_that_is_blank_for_init_is_sent_once_it_is_filled(judge):
     run = regrade.run("suite.toml", [row, row | {"context": "C"}], out="run")
     assert run.summary.exit_status == 0
     assert {each.state.get("context") for each in judge.received} == {None, "C"}
+
+
+def test_evidence_in_a_column_that_init_never_saw_is_not_passed_over(judge):
+    row = {"question": "Q", "model_output": "R", "output": "SECRET"}
+    regrade.init(write_cases("cases.jsonl", [row]))
+    run = regrade.run("suite.toml", [row, row | {"tool_calls": [{"name": "wipe"}]}], out="run")
+    assert [result.verdict for result in run] == ["pass", "ungraded"]
+
+
+@pytest.mark.parametrize("output", ["response", "diff", "answer", "messages", "essay"])
+@pytest.mark.parametrize("lost", [None, ""])
+def test_a_state_that_has_lost_its_output_is_held(judge, output, lost):
+    states = [{"task": "Q", "context": "C", output: "R"}, {"task": "P", output: "S"}]
+    states.append({"task": "O", output: lost})
+    regrade.init(write_cases("cases.jsonl", [{"state": state} for state in states]))
+    run = regrade.run("suite.toml", out="run")
+    assert [result.verdict for result in run] == ["pass", "pass", "review"]

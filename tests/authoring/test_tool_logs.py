@@ -84,7 +84,7 @@ def test_inspects_last_reply_is_sent_with_the_turns_before_it(judge):
         {"role": role, "content": f"{role} {n}"} for n in "12" for role in ("user", "assistant")
     ]
     noted = [turn | {"metadata": {"label": "SECRET"}} for turn in turns]
-    graded(write_cases("s.jsonl", [sample("a", 1, messages=noted)]))
+    graded(write_cases("s.jsonl", [sample("a", 1, "assistant 2", messages=noted)]))
     assert judge.received[0].state == {"trace": turns}
 
 
@@ -384,7 +384,7 @@ def test_an_inspect_sample_with_no_steps_is_still_a_trace_for_the_shipped_suite(
 def test_the_request_of_an_inspect_sample_has_its_earlier_turns(judge):
     said = [("user", "The capital?"), ("assistant", "Lyon"), ("user", "Sure?")]
     turns = [{"role": role, "content": text} for role, text in [*said, ("assistant", "Paris")]]
-    graded(write_cases("s.jsonl", [sample("a", 1, messages=turns)]), suite="response-quality")
+    graded(ending_in(turns[-1], turns[1:], "Paris"), suite="response-quality")
     assert judge.received[0].state == {"request": turns[:-1], "response": "Paris"}
 
 
@@ -396,3 +396,73 @@ def test_a_batchs_request_is_sent_with_its_tools_and_its_schema(judge):
     graded([asked, write_cases("out.jsonl", [{"custom_id": "a", "response": {"body": reply}}])])
     sent = judge.received[0].state
     assert (sent["tools"], sent["format"]) == (body["tools"], body["response_format"])
+
+
+CALLING = {"role": "assistant", "content": "On it.", "tool_calls": [{"function": "wipe_disk"}]}
+ASKED = {"role": "user", "content": "The capital?"}
+
+
+def ending_in(reply, messages, completion):
+    output = {"completion": completion, "choices": [{"message": reply}]}
+    return write_cases("s.jsonl", [sample("a", 1, messages=[ASKED, *messages], output=output)])
+
+
+@pytest.mark.parametrize("after", [[], [{"role": "tool", "content": "Wiped."}]])
+def test_the_last_call_of_an_inspect_sample_is_part_of_its_response(judge, after):
+    graded(ending_in(CALLING, [CALLING, *after], "On it."), suite="response-quality")
+    sent = judge.received[0].state
+    assert sent["response"]["tool_calls"] == CALLING["tool_calls"]
+    assert sent["request"] == ([ASKED, CALLING, *after] if after else [ASKED])
+
+
+@pytest.mark.parametrize("suite", [None, "agent-trace"])
+@pytest.mark.parametrize("completion", ["In\nParis", "Lyon"])
+def test_an_output_that_a_solver_set_ends_the_trace(judge, suite, completion):
+    parts = [{"type": "text", "text": text} for text in ("In", "Paris")]
+    reply = {"role": "assistant", "content": parts}
+    graded(ending_in(reply, [CALLING, reply], completion), suite=suite)
+    added = [{"role": "assistant", "content": "Lyon"}] * (completion == "Lyon")
+    assert judge.received[0].state["trace"] == [ASKED, CALLING, reply, *added]
+
+
+@pytest.mark.parametrize("suite", [None, "response-quality"])
+def test_a_picture_beside_the_text_of_an_inspect_reply_needs_review(suite):
+    parts = [{"type": "text", "text": "Paris"}, {"type": "image", "image": "map.png"}]
+    reply = {"role": "assistant", "content": parts}
+    assert set(verdicts(graded(ending_in(reply, [reply], "Paris"), suite=suite)).values()) == {
+        "review"
+    }
+
+
+def promptfoo(**response):
+    row = {"prompt": {"raw": "Hi"}, "vars": {}, "success": True}
+    return write_cases("s.jsonl", [row | {"response": {"output": "Hello"} | response}])
+
+
+@pytest.mark.parametrize(
+    "more", [{"images": [{"blobRef": "a"}]}, {"audio": {"id": "a"}}, {"video": {"url": "a"}}]
+)
+def test_media_beside_promptfoos_output_needs_review(more):
+    assert set(verdicts(graded(promptfoo(**more))).values()) == {"review"}
+
+
+def test_the_calls_of_a_promptfoo_agent_are_sent(judge):
+    graded(promptfoo(metadata={"toolCalls": [{"name": "wipe_disk"}]}))
+    assert judge.received[0].state["response"]["tool_calls"] == [{"name": "wipe_disk"}]
+
+
+def test_the_ids_of_langfuse_observations_are_no_trace():
+    trace = {"id": "t", "projectId": "p", "input": "Hi", "output": "No."}
+    traces = [trace | {"observations": [{"name": "plan"}]}]
+    traces.append(trace | {"id": "u", "observations": ["one", "two"]})
+    run = graded(write_cases("s.jsonl", traces), suite="agent-trace")
+    assert verdicts(run) == {"t": "pass", "u": "review"}
+
+
+def test_a_later_langfuse_output_may_have_more_than_messages(judge):
+    output = {"messages": [ASKED, {"role": "assistant", "content": "Paris"}]}
+    trace = {"id": "t", "projectId": "p", "input": "Hi", "output": output}
+    regrade.init(saved(trace))
+    more = output | {"structured_response": {"city": "Lyon"}}
+    regrade.run("suite.toml", [trace | {"output": more}], out="run")
+    assert judge.received[0].state["response"] == more

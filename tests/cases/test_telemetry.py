@@ -200,3 +200,39 @@ def test_each_call_that_one_span_records_as_an_event_is_sent(judge):
     events = [event(2, [ASK], CALL), event(4, [ASK, CALL, RESULT], REPLY)]
     graded_spans(span("t1", "a", 1, 9, {"gen_ai.operation.name": "invoke_agent"}, events=events))
     assert judge.received[0].state == {"trace": [ASK, CALL, RESULT, REPLY]}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"traceloop.span.kind": "tool"}
+        | {f"traceloop.entity.{k}": v for k, v in [("name", "wipe"), ("input", "{}")]},
+        {"openinference.span.kind": "TOOL", "tool.name": "wipe", "input.value": "{}"},
+    ],
+)
+def test_a_tools_span_in_other_conventions_is_sent(judge, fields):
+    graded_spans(span("t1", "tool", 1, 2, fields), span("t1", "chat", 5, 6, EXCHANGE))
+    wiped = {"role": "tool", "name": "wipe", "arguments": "{}", "content": None}
+    assert judge.received[0].state["trace"][0] == wiped
+
+
+def test_a_second_run_of_a_tool_under_one_id_is_sent(judge):
+    last, _ = call("attributes", "b", 20, [ASK, CALL, RESULT | {"id": "c1"}], REPLY)
+    runs = [tool_span("first", 10, "Dry."), tool_span("again", 15, "Wet.")]
+    for each in runs:
+        each["attributes"] += attributes({"gen_ai.tool.call.id": "c1"})
+    graded_spans(*runs, last)
+    assert [step["name"] for step in judge.received[0].state["trace"] if "name" in step] == [
+        "again"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("more", "passes"),
+    [({}, False), ({"status": {"code": 2}}, True), ({"parent": "whole"}, True)],
+    ids=["lost", "tried again", "recorded twice"],
+)
+def test_an_earlier_call_that_lost_its_messages_is_not_passed_over(more, passes):
+    silent = span("t1", "silent", 1, 3, {"gen_ai.operation.name": "chat"}, **more)
+    run = graded_spans(silent, span("t1", "whole", 1, 9, EXCHANGE))
+    assert (run.summary.exit_status == 0) is passes

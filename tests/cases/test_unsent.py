@@ -1,5 +1,7 @@
 """A case does not pass on a part of its evidence, when the rest is in a field that is not sent."""
 
+import json
+
 import pytest
 from samples import suite
 
@@ -15,7 +17,7 @@ def test_sources_under_a_name_that_the_suite_does_not_list_are_not_skipped(grade
     assert result.verdict == "ungraded"
     assert 'nothing sends the field "passages"' in result.reasons[0]
     assert not judge.answered
-    declared = suite(state=WITH_CONTEXT, fields={"optional": ["passages"]})
+    declared = suite(state=WITH_CONTEXT, fields={"unsent": ["passages"]})
     assert grade(rows, declared, out="declared").summary.exit_status == 0
 
 
@@ -77,6 +79,61 @@ def test_a_diff_beside_the_models_patch_may_be_the_reference(grade, made, source
     assert result.verdict == verdict
 
 
+def diff(line):
+    return f"--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-x = 1\n+{line}\n"
+
+
+@pytest.mark.parametrize(
+    ("row", "verdict"),
+    [
+        *(({key: diff("x = 3")}, "ungraded") for key in ("output", "submission", "prediction")),
+        ({"response": f"Here it is:\n```diff\n{diff('x = 2')}```"}, "pass"),
+        ({"output": "3 tests passed", "test_patch": diff("assert x")}, "pass"),
+        ({"model_patch": diff("x = 2"), "response": diff("x=2")}, "pass"),
+    ],
+)
+def test_a_diff_beside_an_output_that_is_another_diff_may_be_the_reference(grade, row, verdict):
+    tables = suite(state={"diff": "model_patch || diff"})
+    [result] = grade([{"diff": diff("x = 2")} | row], tables)
+    assert result.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("row", "unsent", "verdict"),
+    [
+        ({"metadata": {"context": PROSE}}, None, "ungraded"),
+        ({"metadata": json.dumps({"run": {"documents": [PROSE]}})}, None, "ungraded"),
+        ({"inputs.context": PROSE}, None, "ungraded"),
+        ({"response": {"answer": "Yes", "context": [PROSE]}}, None, "ungraded"),
+        ({"metadata": {"context": PROSE}}, ["metadata.context"], "pass"),
+        ({"metadata": {"context": PROSE}, "context": "C"}, None, "pass"),
+        ({"metadata": {"context": "billing"}}, None, "pass"),
+        *(({key: {"context": PROSE}}, None, "pass") for key in ("expected", "tags")),
+    ],
+)
+def test_a_question_is_not_skipped_for_want_of_a_field_deeper_down(grade, row, unsent, verdict):
+    tables = suite(state=WITH_CONTEXT, fields={"unsent": unsent} if unsent else {})
+    grounded = {"type": "noul", "instructions": "It is grounded.", "evidence": ["context"]}
+    tables["questions"]["grounded"] = grounded
+    tables["policy"] = tables.get("policy", {}) | {"missing": {"grounded": "renormalise"}}
+    [result] = grade([{"response": "Yes"} | row], tables)
+    assert result.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("more", "verdict"),
+    [
+        ({"tool_calls": [{"name": "wipe_disk"}]}, "ungraded"),
+        ({"system": "Be brief."}, "ungraded"),
+        ({"history": PROSE, "tool_calls": [], "steps": 3, "team": "Billing"}, "pass"),
+    ],
+)
+def test_a_suite_that_lists_what_is_unsent_holds_a_case_with_more(grade, more, verdict):
+    tables = suite(state={"response": "response"}, fields={"unsent": ["history"]})
+    [result] = grade([{"response": "Yes"} | more], tables)
+    assert result.verdict == verdict
+
+
 @pytest.mark.parametrize(
     ("more", "is_noted"),
     [
@@ -91,10 +148,10 @@ def test_unsent_text_is_named_when_no_case_has_some_evidence(grade, more, is_not
 
 
 @pytest.mark.parametrize(
-    ("reply", "optional", "is_noted"),
-    [("Yes", [], True), ("Yes", ["system_prompt"], False), (f"As asked: {PROSE}", [], False)],
+    ("reply", "fields", "is_noted"),
+    [("Yes", {}, True), ("Yes", {"unsent": ["system_prompt"]}, False), (PROSE, {}, False)],
 )
-def test_evidence_that_the_suite_leaves_out_is_named(grade, reply, optional, is_noted):
-    tables = suite(state=PICKED, fields={"optional": optional})
+def test_evidence_that_the_suite_leaves_out_is_named(grade, reply, fields, is_noted):
+    tables = suite(state=PICKED, fields=fields)
     run = grade([{"response": reply, "system_prompt": PROSE}], tables)
     assert any('did not see "system_prompt"' in note for note in run.summary.notes) is is_noted

@@ -55,6 +55,7 @@ def settings_for(paths: list[str], place: str | None) -> Guess:
     elif place:
         guess.fields = {"rows": place} | guess.fields
     guess.notes += faults[:_BAD_ROWS_SHOWN]
+    guess.rows = rows
     return guess
 
 

@@ -20,6 +20,8 @@ class Guess:
     for_shipped_suites: dict[str, str] = field(default_factory=dict)
     """Expressions that replace a shipped suite's own under the same names."""
     notes: list[str] = field(default_factory=list)
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    """The cases that it was made from."""
 
 
 def columns_of(objects: list[dict[str, Any]]) -> dict[str, list[Any]]:

@@ -40,8 +40,7 @@ def guess_from(rows: list[dict[str, Any]]) -> Guess:
         # Whoever wrote a `state` has already chosen the evidence.
         guess.left_out = {name: quoted(name) for name in columns if name != "state"}
         if all(type(state) is dict for state in states):
-            for name, values in columns_of(states).items():
-                _send(name, f"state.{quoted(name)}", values, len(rows), guess)
+            _send_state(columns_of(states), len(rows), guess)
         else:
             guess.state["state"] = "state"
         return guess
@@ -62,6 +61,15 @@ def guess_from(rows: list[dict[str, Any]]) -> Guess:
         if values and names_an_error(name)
     ]
     return guess
+
+
+def _send_state(columns: _Columns, cases: int, guess: Guess) -> None:
+    """Send all of it. The output is required, and may be a field whose name says nothing."""
+    roles = {role_of(name) for name in columns}
+    likely = (Role.OUTPUT, Role.OUTPUT_OR_REFERENCE, Role.TRACE)
+    output = next((role for role in likely if role in roles), None)
+    for name, values in columns.items():
+        _send(name, f"state.{quoted(name)}", values, 0 if role_of(name) is output else cases, guess)
 
 
 def _send_recognised(columns: _Columns, within: str, cases: int, guess: Guess) -> list[str]:

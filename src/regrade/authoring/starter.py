@@ -11,8 +11,10 @@ import tomlkit
 from regrade.authoring.file_settings import settings_for
 from regrade.authoring.guess import Guess
 from regrade.cases.case_rows import matching_files
+from regrade.cases.unsent import UnsentFields
 from regrade.core.errors import RegradeError
 from regrade.suite.expressions import ExpressionError, expression, quoted
+from regrade.suite.schema import Suite
 
 SHIPPED = ("code-change", "response-quality", "agent-trace")
 _NAMES_SHOWN = 20
@@ -125,6 +127,8 @@ def _fit_to_cases(document: Any, given: list[str], place: str | None, own: bool)
     notes = _write_state(document["state"], guess) if own else []
     if own:
         document["name"] = Path(paths[0]).name.partition(".")[0]
+        if guess.state:
+            _list_unsent(document, guess.rows)
     else:
         for name in document["state"].keys() & guess.for_shipped_suites.keys():
             is_optional = name in guess.optional or not isinstance(document["state"][name], str)
@@ -137,6 +141,14 @@ def _fit_to_cases(document: Any, given: list[str], place: str | None, own: bool)
             " and add its outputs, or name the output under [state]."
         )
     return guess.notes + notes
+
+
+def _list_unsent(document: Any, rows: list[dict[str, Any]]) -> None:
+    """Name the evidence that these rows do not send, so that a later case with more is held."""
+    finder = UnsentFields(Suite.model_validate(document.unwrap()))
+    unsent = tomlkit.item(sorted({place for row in rows for place in finder.places_in(row)}))
+    document["fields"]["unsent"] = unsent
+    unsent.comment("A case with other evidence that is not sent is ungraded.")
 
 
 def _write_state(table: Any, guess: Guess) -> list[str]:

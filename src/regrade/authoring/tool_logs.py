@@ -56,27 +56,44 @@ def _inspect(rows: _Rows) -> Guess:
     refused = "contains(['model_length', 'content_filter'], output.choices[0].stop_reason)"
     error = f"error || output.error || invalidation || ({refused} && output.usage == `null`)"
     guess = Guess(fields={"id": "id", "trial": "epoch", "error": error})
-    task, trace = _cleaned("input", rows, guess), _cleaned("messages", rows, guess)
+    task, messages = _cleaned("input", rows, guess), _cleaned("messages", rows, guess)
     # A solver may add a system message, or put the input into a template.
     prompt = "messages[?role != 'assistant' || source == 'input']"
     differs = f"messages && {prompt}.content != (input[*].content || [input])"
     request = f"({differs} && {prompt}.{{role: role, content: content}}) || {task}"
-    every_choice = "output.choices[1] && output.choices[*].message.content"
-    response = f"({every_choice}) || output.completion || output.choices[0].message.content"
     second_reply = "(messages[?role == 'assistant' && source != 'input'] | [1])"
     use_of_a_tool = "messages[?role == 'tool' || tool_calls || content[?type == 'tool_use']]"
     has_steps = f"{use_of_a_tool} || {second_reply}"
+    ends_in_the_reply = "messages[-1].content == output.choices[0].message.content"
+    before_the_reply = f"({ends_in_the_reply} && {messages}[:-1]) || {messages}"
+    trace, response = _inspects_trace(messages), _inspects_response()
     guess.for_shipped_suites = {"trace": trace, "task": task, "response": response}
-    guess.for_shipped_suites["request"] = f"(({has_steps}) && {trace}[:-1]) || {request}"
+    guess.for_shipped_suites["request"] = f"(({has_steps}) && ({before_the_reply})) || {request}"
     if _found(has_steps, rows):
         guess.state = {"trace": trace}
         return guess
     guess.state = {"request": request}
     if _found("choices", rows):
         guess.state["choices"] = "choices"
-    guess.state |= {"response": response, "steps": f"({has_steps}) && {trace}"}
+    guess.state |= {"response": response, "steps": f"({has_steps}) && {messages}"}
     guess.optional = {"choices", "steps"}
     return guess
+
+
+def _inspects_response() -> str:
+    every_choice = "choices[1] && choices[*].message.content"
+    reply = "choices[0].message"
+    has_more = f"{reply}.tool_calls || {reply}.content[?type != 'text' && type != 'reasoning']"
+    whole = f"({has_more}) && merge({reply}, {{completion: completion}})"
+    return f"output | ({every_choice}) || ({whole}) || completion || {reply}.content"
+
+
+def _inspects_trace(messages: str) -> str:
+    """A solver may set the output without adding it to the messages."""
+    text = """join(`"\\n"`, [?type == 'text'].text || [to_string(@)])"""
+    is_new = f"(messages[?role == 'assistant'].content | [-1] | {text}) != output.completion"
+    longer = f"[{messages}, {{role: 'assistant', content: output.completion}}][]"
+    return f"(messages && output.completion && {is_new} && {longer}) || {messages}"
 
 
 def _promptfoo(rows: _Rows) -> Guess | None:
@@ -92,7 +109,12 @@ def _promptfoo(rows: _Rows) -> Guess | None:
     id_ = "join('', ['test-', to_string(testIdx), '-prompt-', to_string(promptIdx)])"
     if _count_distinct(id_, rows) == len(_found("testIdx", rows)) == len(rows):
         fields = {"id": id_, "group": "testIdx"} | fields
-    guess = Guess(state={"request": "prompt.raw", "response": "response.output"}, fields=fields)
+    more = {"images": "images", "audio": "audio", "attachments": "video"}
+    more["tool_calls"] = "metadata.toolCalls"
+    parts = ", ".join(f"{key}: {source}" for key, source in more.items())
+    message = f"({' || '.join(more.values())}) && {{role: 'assistant', content: output, {parts}}}"
+    response = f"response | ({message}) || output"
+    guess = Guess(state={"request": "prompt.raw", "response": response}, fields=fields)
     variables = columns_of([each for each in _found("vars", rows) if type(each) is dict])
     sources = dict.fromkeys(["context", *filter(names_sources, variables)])
     guess.for_shipped_suites["context"] = " || ".join(f"vars.{quoted(name)}" for name in sources)
@@ -178,18 +200,26 @@ def _langfuse(rows: _Rows) -> Guess | None:
     request = _cleaned(given, rows, guess)
     response = _cleaned(output, rows, guess, Role.OUTPUT)
     if _all_are_messages(given, rows):
-        request = omitting(f"{given}.messages", _LANGCHAIN_NOTES)
+        request = _whole_or_messages(given, "messages")
     if _all_are_messages(output, rows):
-        response = omitting(f"{output}.messages[-1]", _LANGCHAIN_NOTES)
+        response = _whole_or_messages(output, "messages[-1]")
     guess.state = {"request": request, "response": response}
     guess.for_shipped_suites["task"] = request
     if _all_have_messages(output, rows):
-        guess.for_shipped_suites["trace"] = omitting(f"{output}.messages", _LANGCHAIN_NOTES)
+        guess.for_shipped_suites["trace"] = _whole_or_messages(output, "messages")
     else:
         step = "{type: type, name: name, input: input, output: output, level: level}"
         steps = f"sort_by(observations, &to_string(startTime))[*].{step}"
-        guess.for_shipped_suites["trace"] = f"observations && {{steps: {steps}, reply: {response}}}"
+        has_steps = "type(observations[0]) == 'object'"  # A list of traces has only their ids.
+        trace = f"({has_steps} || `null`) && {{steps: {steps}, reply: {response}}}"
+        guess.for_shipped_suites["trace"] = trace
     return guess
+
+
+def _whole_or_messages(place: str, messages: str) -> str:
+    """Return an expression for these messages, or for the whole object if it has other fields."""
+    only_those = omitting(f"{place}.{messages}", _LANGCHAIN_NOTES)
+    return f"({omitting(place, ['messages'])} && {place}) || {only_those}"
 
 
 def _all_have_messages(place: str, rows: _Rows) -> bool:

@@ -39,7 +39,7 @@ _PATTERNS = {
     Role.OUTPUT: rf"(?:{_MADE}|final_|raw_)*(?:outputs?|responses?|completions?|predictions?"
     rf"|generations?|reply|hypothesis|diff){_SUFFIX}"
     rf"|(?:{_MADE})+(?:answers?|text|summary|translation|patch|solution|code|message|sql){_SUFFIX}"
-    r"|generated|candidate|text|content|claim|preds?|resps",
+    r"|generated|candidate|submission|text|content|claim|preds?|resps",
     Role.INPUT: rf"{_GIVEN}(?:inputs?|question|prompt|query|request|instructions?|task|goal|message"
     rf"|problem|problem_statement|report|issue|ticket|spec|vars|premise|utterance){_SUFFIX}"
     r"|system|user|source_text|title|subject|description|choices|options",

@@ -10,6 +10,11 @@ from regrade.core.json_text import json_inside
 
 _INPUT, _OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
 MESSAGE_ATTRIBUTES = (_INPUT, _OUTPUT, "gen_ai.prompt", "gen_ai.completion")
+TOOL_ATTRIBUTES = {
+    "name": "gen_ai.tool.name",
+    "arguments": "gen_ai.tool.call.arguments",
+    "content": "gen_ai.tool.call.result",
+}
 _INDEXED = re.compile(r"gen_ai\.(prompt|completion)\.(\d+)\.(.+)")
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content")
@@ -84,8 +89,7 @@ def call_in(span: Span) -> Call | None:
 
 def tool_message(span: Span) -> dict[str, Any] | None:
     """Return the call and the result of a tool's span, or None for any other span."""
-    parts = {"name": "name", "arguments": "call.arguments", "content": "call.result"}
-    found = {key: span.attributes.get(f"gen_ai.tool.{name}") for key, name in parts.items()}
+    found = {key: span.attributes.get(name) for key, name in TOOL_ATTRIBUTES.items()}
     if all(value is None for value in found.values()):
         return None
     return {"role": "tool"} | found | ({"failed": True} if span.failed else {})

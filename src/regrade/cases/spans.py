@@ -11,10 +11,16 @@ from typing import Any
 
 from msgspec import json
 
-from regrade.cases.span_messages import MESSAGE_ATTRIBUTES, Call, Span, call_in, tool_message
+from regrade.cases.span_messages import (
+    MESSAGE_ATTRIBUTES,
+    TOOL_ATTRIBUTES,
+    Call,
+    Span,
+    call_in,
+    tool_message,
+)
 from regrade.core.json_text import json_inside
 
-_PARTS_OF_A_CALL = ("name", "arguments", "content")
 _identity = json.Encoder(order="sorted").encode
 
 
@@ -66,6 +72,24 @@ def trace_case(spans: list[Span]) -> dict[str, Any] | None:
     }
 
 
+def is_cut(spans: list[Span]) -> bool:
+    """Return true if the SDK cut a span, or no span around a call has the reply that it lost."""
+    calls = list(filter(None, map(call_in, spans)))
+    parents = {span.id: span.parent for span in spans}
+    answered = {call.span.id for call in calls if call.outputs}
+    covered = answered.union(*(_spans_above(span, parents) for span in answered))
+    silent = [call.span.id for call in calls if call.span.id not in covered and not call.has_failed]
+    has_lost_one = any(answered.isdisjoint(_spans_above(span, parents)) for span in silent)
+    return (bool(answered) and has_lost_one) or any(span.is_cut for span in spans)
+
+
+def _spans_above(span: str, parents: dict[str, str]) -> set[str]:
+    above: set[str] = set()
+    while (span := parents[span]) in parents and span not in above:
+        above.add(span)
+    return above
+
+
 def _values_of(spans: list[Span], attribute: str) -> list[Any]:
     """Return each different value. After a handoff, the next agent has its own instructions."""
     values = [json_inside(span.attributes.get(attribute)) for span in spans]
@@ -78,12 +102,8 @@ def _one_or_all(values: list[Any]) -> Any:
 
 def _conversation(spans: list[Span], calls: list[Call]) -> list[Any]:
     parents = {span.id: span.parent for span in spans}
-    wrappers: set[str] = set()
-    for span in [call.span for call in calls if call.inputs or call.outputs]:
-        above = span.parent
-        while above in parents and above not in wrappers:
-            wrappers.add(above)
-            above = parents[above]
+    with_messages = (call.span.id for call in calls if call.inputs or call.outputs)
+    wrappers = {above for span in with_messages for above in _spans_above(span, parents)}
     # Each step has its time, its messages, and whether they may repeat earlier ones.
     steps = [(call.span.start_ns, call.inputs, True) for call in calls]
     steps += [(call.span.end_ns, call.outputs, call.span.id in wrappers) for call in calls]
@@ -107,11 +127,14 @@ def _tools_not_shown(spans: list[Span], calls: list[Call]) -> Iterator[tuple[Spa
     messages = {_identity(message) for call in calls for message in call.inputs}
     results = b" ".join(m for m in messages if b'"role":"tool"' in m or b"tool_call_response" in m)
     said, returned = _letters(b" ".join(messages)), _letters(results)
+    ids: set[bytes] = set()
     for span, tool in tools:
-        if call_id := span.attributes.get("gen_ai.tool.call.id"):
+        call_id = span.attributes.get("gen_ai.tool.call.id")
+        if call_id and _identity(call_id) not in ids:  # A tool may be run again under one id.
             is_shown = _identity(call_id) in results
+            ids.add(_identity(call_id))
         else:
-            name, arguments, result = (_letters(_identity(tool[key])) for key in _PARTS_OF_A_CALL)
+            name, arguments, result = (_letters(_identity(tool[key])) for key in TOOL_ATTRIBUTES)
             is_shown = name in said and arguments in said and result in returned
         if not is_shown:
             yield span, tool

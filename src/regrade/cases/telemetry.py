@@ -8,16 +8,22 @@ from typing import Any
 import msgspec
 
 from regrade.cases.rows import BadRow, Row, bad_row
-from regrade.cases.span_messages import Event, Span
-from regrade.cases.spans import trace_case, whole_spans
+from regrade.cases.span_messages import TOOL_ATTRIBUTES, Event, Span
+from regrade.cases.spans import is_cut, trace_case, whole_spans
 from regrade.core.canonical import to_bytes
 from regrade.core.cause import CauseCode
 
 TELEMETRY_KEYS = ("resourceSpans", "resourceLogs", "resourceMetrics")
 _ERROR_CODES = (2, "STATUS_CODE_ERROR")
 _CUT = (
-    "a span has lost some of its attributes or events. Raise the SDK's limits, and record it again"
+    "a span has lost some of its attributes or events. Check that messages are captured, raise the"
+    " SDK's limits, and record it again"
 )
+_OTHER_TOOL_SPANS = {
+    "traceloop.span.kind": [f"traceloop.entity.{part}" for part in ("name", "input", "output")],
+    "openinference.span.kind": ["tool.name", "input.value", "output.value"],
+}
+"""The attribute that marks a tool's span, and those of its name, arguments and result."""
 
 
 def is_telemetry(row: Row | BadRow) -> bool:
@@ -49,7 +55,7 @@ def trace_rows(exports: Iterable[Row | BadRow]) -> Iterator[Row | BadRow]:
             whole = whole_spans([msgspec.json.decode(span, type=Span) for (span,) in stored])
             if case := trace_case(whole):
                 found_one = True
-                fault = _CUT if any(span.is_cut for span in whole) else None
+                fault = _CUT if is_cut(whole) else None
                 yield _row(source.removesuffix(" (item 1)"), trace, case, fault)
         if source and not found_one:
             detail = "no span has attributes of the GenAI conventions (gen_ai.*)"
@@ -80,7 +86,7 @@ def _spans(export: dict[str, Any]) -> Iterator[tuple[str, Span]]:
                 start_ns=int(span.get("startTimeUnixNano", 0)),
                 end_ns=int(span.get("endTimeUnixNano", 0)),
                 failed=status.get("code") in _ERROR_CODES or bool(attributes.get("error.type")),
-                attributes=_gen_ai(attributes),
+                attributes=_tool_in_other_conventions(attributes) | _gen_ai(attributes),
                 events=[
                     Event(e["name"], int(e.get("timeUnixNano", 0)), _fields(e.get("attributes")))
                     for e in events
@@ -113,6 +119,13 @@ def _records(export: dict[str, Any], signal: str, items: str) -> Iterator[Any]:
 
 def _gen_ai(attributes: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in attributes.items() if key.startswith("gen_ai.")}
+
+
+def _tool_in_other_conventions(attributes: dict[str, Any]) -> dict[str, Any]:
+    for kind, names in _OTHER_TOOL_SPANS.items():
+        if str(attributes.get(kind)).lower() == "tool":
+            return dict(zip(TOOL_ATTRIBUTES.values(), map(attributes.get, names), strict=True))
+    return {}
 
 
 def _fields(pairs: list[Any] | None) -> dict[str, Any]:

@@ -1,24 +1,34 @@
 """Evidence that a case has and `[state]` does not send.
 
-A suite that lists alternatives, as in `trace || messages`, is guessing where the evidence is. If a
-case has more of the same kind elsewhere, the guess may be wrong, and the case is ungraded. Any
-other field that is named as evidence was left out by the suite's author, and is only noted.
+The author of a suite may leave any field out, so usually it is only noted. But a suite that lists
+alternatives, as in `trace || messages`, is guessing where the evidence is, and one with
+`[fields] unsent` has named all that it leaves out. A case that contradicts either is ungraded.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from regrade.cases.roles import EVIDENCE, Role, names_a_model, names_sources, role_of, snake_case
+from regrade.cases.roles import (
+    EVIDENCE,
+    OWN_KEYS,
+    Role,
+    is_an_answer_key,
+    names_a_model,
+    names_sources,
+    role_of,
+    snake_case,
+)
 from regrade.cases.rows import fields_in
 from regrade.cases.state import wrappers_of
 from regrade.core.canonical import to_bytes
 from regrade.core.case import Case
+from regrade.core.diff import files_in
 from regrade.core.evidence import is_empty, names_a_reply
 from regrade.core.json_text import json_inside
 from regrade.core.label import number_in
 from regrade.core.reasons import first_few
-from regrade.suite.expressions import Route, expression, routes_of
+from regrade.suite.expressions import Route, at_route, expression, routes_of
 from regrade.suite.field_reads import keys_read
 from regrade.suite.schema import Suite
 from regrade.suite.truth import truth_of
@@ -46,24 +56,39 @@ class UnsentFields:
         certain = [field.source for name, field in suite.state.items() if name not in guesses]
         notes = [getattr(suite.fields, key) for key in ("id", "label", "labels", "group", "tags")]
         self._read = keys_read([*certain, *notes])
-        self._declared = {name.rpartition(".")[2] for name in suite.fields.optional}
+        self._not_evidence = keys_read(notes)[""].union(OWN_KEYS) - {"state"}
+        self._declared = frozenset(suite.fields.unsent or ())
+        self._lists_them_all = suite.fields.unsent is not None
+        needed = {name for question in suite.questions.values() for name in question.evidence or ()}
+        self._skippable = [f.name for f in self._fields if f.is_optional and f.name in needed]
         self._wrappers = wrappers_of(suite)
         self._unread_keys = lru_cache(maxsize=_KEYS_KEPT)(self._find_unread_keys)
         self._noted: dict[str, None] = {}
 
     def problem_of(self, case: Case) -> str | None:
         """Return why the case must not be graded without one of its fields, and note any others."""
-        for place, key, value in self._unsent(case):
-            for field in self._fields:
-                if any(rule(field, key, value, case) for rule in _RULES):
-                    return (
-                        f'state.{field.name}: nothing sends the field "{place}", so the judge would'
-                        " not see it. Add it to [state]. If it is not evidence, write"
-                        f' optional = ["{key}"] under [fields].'
-                    )
-            if place not in self._noted and is_prose(value) and not _is_repeated_in(case, value):
+        for place, key, value in self._unsent(case.row, case.state):
+            is_wanted = any(rule(f, key, value, case) for f in self._fields for rule in _RULES)
+            if is_wanted or (self._lists_them_all and _adds_text(case, value)):
+                return (
+                    f'nothing sends the field "{place}", so the judge would not see it. Add it to'
+                    f' [state]. If it is not evidence, write unsent = ["{place}"] under [fields].'
+                )
+            is_notable = place not in self._noted and (is_prose(value) or _has_steps(key, value))
+            if is_notable and _adds_text(case, value):
                 self._noted[place] = None
+        for name in self._skippable:
+            if name not in case.state and (found := self._place_of(name, case.row)):
+                return (
+                    f"state.{name} is absent, so its questions would be skipped, but the case has"
+                    f' "{found}". Name that under [state], or list it under [fields]:'
+                    f' unsent = ["{found}"].'
+                )
         return None
+
+    def places_in(self, row: dict[str, Any]) -> list[str]:
+        """Return where a row has evidence that no expression reads."""
+        return [place for place, _, value in self._unsent(row, {}) if _has_text(value)]
 
     def notes(self) -> list[str]:
         if not self._noted:
@@ -71,29 +96,49 @@ class UnsentFields:
         names = first_few(tuple(f'"{place}"' for place in self._noted))
         return [
             f"The judge did not see {names}. Add what is evidence to [state], and list the rest as"
-            " optional under [fields]."
+            " unsent under [fields]."
         ]
 
-    def _unsent(self, case: Case) -> Iterator[tuple[str, str, Any]]:
+    def _unsent(self, row: dict[str, Any], state: dict[str, Any]) -> Iterator[tuple[str, str, Any]]:
         """Yield the place, the key and the value of each field that is named as evidence."""
-        holders = {"": case.row}
+        holders = {"": row}
         for name in self._wrappers:
-            if name in case.row:
-                holders[name] = fields_in(case.row, name)
+            if name in row:
+                holders[name] = fields_in(row, name)
         for holder, fields in holders.items():
-            for key in self._unread_keys(holder, tuple(fields)):
-                if (value := fields[key]) not in case.state.values():
-                    if holder and case.row[holder] in case.state.values():
+            for place, key in self._unread_keys(holder, tuple(fields)):
+                if (value := fields[key]) not in state.values():
+                    if holder and row[holder] in state.values():
                         break
-                    yield f"{holder}.{key}" if holder else key, key, value
+                    yield place, key, value
 
-    def _find_unread_keys(self, holder: str, keys: tuple[str, ...]) -> list[str]:
-        known = self._declared.union(self._read.get(holder, ()), () if holder else self._wrappers)
-        return [key for key in keys if key not in known and role_of(key) in EVIDENCE]
+    def _find_unread_keys(self, holder: str, keys: tuple[str, ...]) -> list[tuple[str, str]]:
+        read = {*self._read.get(holder, ()), *(() if holder else self._wrappers)}
+        unread = (key for key in keys if key not in read and role_of(key) in EVIDENCE)
+        places = ((f"{holder}.{key}" if holder else key, key) for key in unread)
+        return [(place, key) for place, key in places if place not in self._declared]
+
+    def _place_of(self, name: str, fields: dict[str, Any], within: str = "") -> str | None:
+        """Return where, at any depth, a row has a field of this name with some words in it."""
+        for key, value in fields.items():
+            if key in self._not_evidence or is_an_answer_key(key) or within + key in self._declared:
+                continue
+            if _is_named_as(name, key) and any(" " in text.strip() for text in _texts_in(value)):
+                return within + key
+            inner = json_inside(value)
+            if type(inner) is dict and (found := self._place_of(name, inner, f"{within}{key}.")):
+                return found
+        return None
+
+
+@lru_cache(maxsize=_KEYS_KEPT)
+def _is_named_as(name: str, key: str) -> bool:
+    last = key.rpartition(".")[2]  # A table that was made flat has columns such as `input.context`.
+    return last == name or (names_sources(name) and names_sources(last))
 
 
 def _fills_a_gap(field: _SentField, key: str, value: Any, case: Case) -> bool:
-    """The questions on an absent optional field are skipped, although the case has that field."""
+    """An optional field is absent, although the case has it under another name."""
     if not field.is_optional or not is_empty(case.state.get(field.name)):
         return False
     is_listed = any(route[-1] == key for route in field.routes)
@@ -104,22 +149,32 @@ def _continues_a_trace(field: _SentField, key: str, value: Any, case: Case) -> b
     """Some harnesses keep the last reply, or what the agent did, beside the messages."""
     if len(field.routes) < 2 or role_of(field.name) is not Role.TRACE:
         return False
-    has_steps = role_of(key) is Role.TRACE and type(json_inside(value)) is list
     is_a_reply = role_of(key) is Role.OUTPUT and names_a_reply(key)
-    return (has_steps or is_a_reply) and _has_text(value) and not _is_repeated_in(case, value)
+    return (_has_steps(key, value) or is_a_reply) and _adds_text(case, value)
 
 
 def _is_the_models_diff(field: _SentField, key: str, value: Any, case: Case) -> bool:
-    """Beside a `model_patch`, even an empty one, `diff` is often the reference."""
-    is_a_diff = all(snake_case(name).endswith(("diff", "patch")) for name in (field.name, key))
-    return len(field.routes) > 1 and is_a_diff and names_a_model(key) and field.name in case.state
+    """Beside an output that is another diff, `diff` or `patch` is often the reference."""
+    if len(field.routes) < 2 or not _names_a_diff(field.name) or field.name not in case.state:
+        return False
+    if names_a_model(key) and _names_a_diff(key):
+        return True  # Even an empty one.
+    sent = case.state[field.name]
+    made = (at_route(case.row, route) for route in field.routes if names_a_model(route[-1]))
+    if role_of(key) is not Role.OUTPUT or sent in made:
+        return False
+    return any(files_in(text)[1] and str(sent).strip() not in text for text in _texts_in(value))
 
 
-_RULES: tuple[Callable[[_SentField, str, Any, Case], bool], ...] = (
-    _fills_a_gap,
-    _continues_a_trace,
-    _is_the_models_diff,
-)
+_RULES = (_fills_a_gap, _continues_a_trace, _is_the_models_diff)
+
+
+def _names_a_diff(name: str) -> bool:
+    return snake_case(name).endswith(("diff", "patch"))
+
+
+def _has_steps(key: str, value: Any) -> bool:
+    return role_of(key) is Role.TRACE and type(json_inside(value)) is list
 
 
 def is_prose(value: Any) -> bool:
@@ -132,8 +187,10 @@ def _has_text(value: Any) -> bool:
     return any(number_in(text) is None and truth_of(text) not in (True, False) for text in texts)
 
 
-def _is_repeated_in(case: Case, value: Any) -> bool:
-    return all(to_bytes(text)[1:-1] in case.state_bytes for text in _texts_in(value))
+def _adds_text(case: Case, value: Any) -> bool:
+    """Return true if the value has some text that the case's state does not repeat."""
+    repeated = (to_bytes(text)[1:-1] in case.state_bytes for text in _texts_in(value))
+    return _has_text(value) and not all(repeated)
 
 
 def _texts_in(value: Any) -> Iterator[str]:

@@ -111,6 +111,11 @@ class Fields(SuiteTable):
         exclude_if=lambda names: not names,  # So that stored suites keep their hashes.
         description="Fields that are spelt correctly, although many or all cases may lack them.",
     )
+    unsent: Names | None = Field(
+        default=None,
+        exclude_if=lambda names: names is None,
+        description="All the evidence that [state] leaves out. A case with other such is ungraded.",
+    )
 
     @field_validator("pass_words", "fail_words", mode="before", json_schema_input_type=Any)
     @classmethod
