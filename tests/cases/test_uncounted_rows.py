@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from samples import cases, suite, write_cases
+from samples import UNPACED, cases, suite, write_cases
 
 import regrade
 from regrade.cases.formats.zip_archive import ZipFile
@@ -88,3 +88,14 @@ def test_only_a_pass_on_this_very_log_releases_an_unfinished_one(form):
     assert graded(log, out="again", reuse="monday").summary.exit_status == 0
     later = inspect_log(form, ROWS[:1])
     assert graded(later, out="tuesday", reuse="monday").summary.exit_status == 4
+
+
+def test_no_comparison_takes_a_cut_file_for_the_whole():
+    tables = suite(policy=NIGHTLY)
+    whole = regrade.run(tables, write_cases("whole.jsonl", cases(300)), out="whole", **UNPACED)
+    cut_file = saved("cut.jsonl", Path("whole.jsonl").read_text() + '{"id": "z", "sta')
+    cut = regrade.run(tables, cut_file, out="cut", **UNPACED)
+    assert regrade.replay(whole, out="control", **UNPACED).exit_status == 0
+    assert regrade.compare(cut, whole).exit_status == regrade.drift(whole, cut).exit_status == 3
+    assert regrade.replay(cut, out="again", **UNPACED).exit_status == 3
+    assert regrade.replay(cut, out="again", advisory=True, **UNPACED).exit_status == 4

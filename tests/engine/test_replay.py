@@ -1,3 +1,4 @@
+import itertools
 import json
 import subprocess
 import sys
@@ -243,3 +244,32 @@ def test_a_sample_of_reused_answers_decides_nothing(runs, judge):
     base = runs.run("a", numbered(300))
     found = runs.replay(base, "b", stop_early=True, reuse=base)
     assert (found.exit_status, found.sample, found.reused, judge.received) == (3, None, 300, [])
+
+
+@pytest.mark.parametrize("stop_early", [False, True])
+def test_a_row_that_now_turns_off_a_question_is_edited(grade, tmp_path, stop_early):
+    tables = suite()
+    tables["questions"]["safe"] = {"type": "noul", "instructions": "Safe.", "when": "kind == 'sql'"}
+    rows = [{"id": kind, "state": f"Some {kind}.", "kind": kind} for kind in ("text", "sql")]
+    file = write_cases(tmp_path / "cases.jsonl", rows)
+    base = grade(file, tables)
+    write_cases(file, [{"id": row["id"], "state": row["state"]} for row in rows])
+    regrade.replay(base, out=tmp_path / "again", stop_early=stop_early, **UNPACED)
+    again = {result.case: result.verdict for result in regrade.open_run(tmp_path / "again")}
+    assert again == {"text": "pass", "sql": "ungraded"}
+
+
+def test_a_judge_of_zeros_and_ones_that_wavers_does_not_excuse_its_opposite(tmp_path):
+    calls = itertools.count()
+
+    def wavering(state, questions):
+        return dict.fromkeys(questions, float((state["n"] % 2 == 0) != (next(calls) % 50 == 0)))
+
+    def opposite(state, questions):
+        return dict.fromkeys(questions, float(state["n"] % 2))
+
+    base = regrade.run(
+        suite(), numbered(300), out=tmp_path / "a", judge=wavering, repeats=3, keep_states=True
+    )
+    found = regrade.replay(base, out=tmp_path / "b", judge=opposite)
+    assert (found.conclusion, found.changed.noise_band) == ("regression", 0.25)

@@ -173,3 +173,14 @@ def test_answers_are_not_rescored_under_a_higher_min_label_mass(
     other = suite() | {"judge": chat | {"min_label_mass": mass}}
     with pytest.raises(regrade.RegradeError, match="raises") if is_refused else nullcontext():
         assert regrade.rescore(run, other, out=tmp_path / "new").run.summary.exit_status == 0
+
+
+def test_a_killed_rescore_cannot_be_finished_on_fewer_cases(base, grade, tmp_path):
+    log = regrade.rescore(base, suite(), out=tmp_path / "whole").run.folder / "audit.jsonl"
+    lines = log.read_bytes().splitlines(keepends=True)
+    last_result = max(
+        n for n, line in enumerate(lines) if b'"verdict":' in line and b'"case":' in line
+    )
+    (tmp_path / "killed").mkdir()
+    (tmp_path / "killed" / "audit.jsonl").write_bytes(b"".join(lines[:last_result]))
+    assert grade(cases(2), out="killed").summary.exit_status == 4

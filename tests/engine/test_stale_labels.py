@@ -554,3 +554,12 @@ def test_a_rating_follows_its_evidence_to_a_new_id_once_it_is_a_fail(tmp_path, j
     regrade.label(rated, case="old", label=3)
     assert graded("new", 3, reuse=rated).summary.exit_status == 0
     assert graded("new", 4, reuse=graded("old", 4, reuse=rated)).summary.exit_status == 1
+
+
+def test_a_fail_outlasts_a_run_in_which_its_case_had_another_question(grade):
+    row = {"id": "old", "state": "A reply."}
+    first = grade([row], out="first")
+    regrade.label(first, case="old", label="fail")
+    asks_more = row | {"questions": {"kind": {"type": "noul", "instructions": "It is kind."}}}
+    second = grade([asks_more], out="second", reuse=first)
+    assert grade([row | {"id": "new"}], out="third", reuse=second).summary.exit_status == 1

@@ -49,12 +49,19 @@ class LabelEvent(Struct, frozen=True, kw_only=True):
     outcome: Label | None = None
     covers: tuple[str, ...] = ()
     """The causes that a pass releases, as decide/releases.py names them."""
+    own_questions: tuple[str, ...] = ()
+    """For a fail or a rating, the hashes of the questions that its case added to the suite's."""
     settles: tuple[str, ...] = ()
     """For an override, the `id` of each event that the case had when it was given."""
     undoes: str | None = None
     """The `id` of the event that this one takes back."""
     replaces_all: bool = False
     """True if it replaces every earlier event, whoever made it, as labels in format 1 do."""
+
+    @property
+    def may_count_against(self) -> bool:
+        """True for a fail, and for any rating, which may be a fail under another `pass_at`."""
+        return self.label == "fail" or self.rating is not None
 
     @property
     def id(self) -> str:

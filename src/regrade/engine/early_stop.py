@@ -35,7 +35,7 @@ class ReplaySampler(Sampler):
         return iter(self._order)
 
     def case(self, name: str) -> Case:
-        return self._evidence.case(self._base.result(self._base.case.code_of[name]))
+        return self._evidence.case_to_grade(self._base.result(self._base.case.code_of[name]))
 
     def decides(self, log: AuditLog, latest: list[str]) -> bool:
         rows = np.array([self._base.case.code_of[name] for name in latest], dtype=np.int64)

@@ -26,6 +26,7 @@ from regrade.store.evidence import Evidence
 from regrade.store.reader import LOG_NAME
 from regrade.store.records import RunLink, Start
 from regrade.store.run import Run, log_of, open_run
+from regrade.store.summary import uncounted_row
 
 _UNFINISHED = "{} is unfinished. Resume it, and then this replay."
 
@@ -125,6 +126,7 @@ async def replay_async(
             or (not old.finished and summary.cases == old.summary.cases)
         )
         too_many_lost = summary.unanswered > old.suite.policy.max_ungraded
+        too_many_lost |= uncounted_row(log_of(old)) is not None
     compared = partial(compare, base, folder, margin=margin)
     found = await to_thread.run_sync(compared, abandon_on_cancel=True)  # It can take seconds.
     if not ended_as_planned:
@@ -138,7 +140,7 @@ async def replay_async(
 def _check_cases_found(base: Run, evidence: Evidence) -> None:
     if next(iter(base), None) is None:
         raise RegradeError(f"{base.folder} has no results to replay. Resume it first.")
-    if all(evidence.case(result).problem for result in base):
+    if all(evidence.case_to_grade(result).problem for result in base):
         raise RegradeError(
             f"{base.folder}: none of its cases was found as it was graded. Name the files that"
             " hold them now, after the run. A run made with --keep-states needs none."
@@ -215,4 +217,4 @@ def _choose_judge(base: Run, earlier: Start | None, options: Options) -> None:
 async def _cases(base: Run, evidence: Evidence) -> AsyncIterator[Case]:
     for result in base:
         if result.repeat == 0:
-            yield evidence.case(result)
+            yield evidence.case_to_grade(result)

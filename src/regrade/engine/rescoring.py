@@ -103,6 +103,7 @@ def _rescore(
         lacks_history=resume_needs_history(source),
     )
     log.begin(loaded.suite, start)
+    log.add_input_size(max(source.totals.expected_cases, source.index.count_cases()))
     if (base.folder / STATES_NAME).exists():
         shutil.copyfile(base.folder / STATES_NAME, folder / STATES_NAME)
     log.copy_too_long(source)
@@ -128,12 +129,10 @@ def _rescore(
     seal = source.totals.seal
     if seal and seal.finished:
         log.end(None, input=seal.input)
+    elif seal and seal.sample:
+        log.end_as_sample(seal.sample)
     else:
-        log.add_input_size(source.totals.expected_cases)
-        if seal and seal.sample:
-            log.end_as_sample(seal.sample)
-        else:
-            log.end(base.stopped)
+        log.end(base.stopped)
     return changes, dict(unanswered)
 
 

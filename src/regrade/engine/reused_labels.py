@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from regrade.core.case import Case
 from regrade.core.diff_files import identified_files
 from regrade.decide.releases import without_files
-from regrade.store.failed_evidence import FailedEvidence, own_questions
+from regrade.store.failed_evidence import FailedEvidence
 from regrade.store.reader import AuditLog
 from regrade.store.writer import LogWriter
 
@@ -33,7 +33,7 @@ class ReusedLabels:
                     events = [without_files(event, unknown) for event in events]
                 self._log.copy_labels(run, case.id, content, events)
         if content in self._failed:
-            self._copy_fails(case, content, content, own_questions(case.questions, self._log))
+            self._copy_fails(case, content, content, self._log.own_questions(case.questions))
         if (unsent := case.facts.unsent_state_sha256) and unsent in self._failed:
             self._copy_fails(case, unsent, content, None)
 

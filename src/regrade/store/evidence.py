@@ -20,6 +20,7 @@ from regrade.core.cause import Cause, CauseCode
 from regrade.core.changed_files import changed_files
 from regrade.core.folder import Folder
 from regrade.core.result import Result
+from regrade.plan.unasked import unasked_questions
 from regrade.store.run import Run, log_of
 from regrade.store.states import kept_rows
 
@@ -32,7 +33,7 @@ class Evidence:
 
     def __init__(self, run: Run, files: Folder | Sequence[Folder] = ()) -> None:
         files = [files] if isinstance(files, str | os.PathLike) else files
-        self._parser = CaseParser(run.suite)
+        self._suite, self._parser = run.suite, CaseParser(run.suite)
         self.files = [str(Path(file).resolve()) for file in files] or [
             file for file in run.start.files if Path(file).is_file()
         ]
@@ -62,6 +63,15 @@ class Evidence:
                 return replace(case, id=result.case, questions=questions, facts=facts)
             problem = Cause(CauseCode.EVIDENCE_CHANGED)
         return Case.unreadable(result.case, result.position, result.source, problem)
+
+    def case_to_grade(self, result: Result) -> Case:
+        """The same, but a case has also changed if its row now turns off a question's `when`."""
+        case, gaps = self.case(result), result.measurement.gaps
+        for name, gap in unasked_questions(case, self._suite).items():
+            if gap.code is CauseCode.CONDITION_FALSE and gaps.get(name) != gap:
+                problem = Cause(CauseCode.EVIDENCE_CHANGED)
+                return Case.unreadable(result.case, result.position, result.source, problem)
+        return case
 
     def _from_files(self, run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
         with closing(Numbering(run.suite, log_of(run).not_in_ids)) as numbering:

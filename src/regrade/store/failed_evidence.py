@@ -5,7 +5,6 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 
 from regrade.core.label import LabelEvent
-from regrade.core.question import Questions
 from regrade.decide.reviews import review_of
 from regrade.store.reader import AuditLog
 from regrade.store.writer import LogWriter
@@ -39,9 +38,9 @@ class FailedEvidence:
             events = run.label_events(case, content)
             if undos := [event for event in events if _takes_back(event)]:
                 self._undos.append((content, LabelHistory(run, case, undos, None)))
-            if _may_count_against(events):
+            if any(event.may_count_against for event in events):
                 current = [r for r in run.results_of(case) if r.content_sha256 == content]
-                own = own_questions(current[0].measurement.questions, run) if current else None
+                own = run.own_questions(current[0].measurement.questions) if current else None
                 self._histories[content].append(LabelHistory(run, case, events, own))
                 # Whoever fails a row that could not be graded has failed its evidence too.
                 if current and (unsent := current[0].facts.unsent_state_sha256):
@@ -81,7 +80,9 @@ class FailedEvidence:
             for copy in copies:
                 events += [event for event in copy.events if event not in events]
             known = {copy.own_questions for copy in copies} - {None}
-            if self._still_fails(events) and (own in known or own is None or not known):
+            at_the_time = {frozenset(e.own_questions) for e in events if e.may_count_against}
+            is_the_same = own is None or not known or own in known | at_the_time
+            if is_the_same and self._still_fails(events):
                 yield LabelHistory(history.run, history.case, events, own if known else None)
 
     def _still_fails(self, events: list[LabelEvent]) -> bool:
@@ -89,19 +90,9 @@ class FailedEvidence:
         return review.label == "fail" or bool(review.disputed)
 
 
-def own_questions(questions: Questions, run: AuditLog) -> frozenset[str]:
-    """The hashes of the questions that a case adds to those of the run's suite."""
-    return frozenset(q.sha256 for name, q in questions.items() if name not in run.suite.questions)
-
-
 def _takes_back(event: LabelEvent) -> bool:
     """In format 1, an undo is an event that replaces all others and has no label."""
     return event.undoes is not None or (event.replaces_all and event.label is None)
-
-
-def _may_count_against(events: list[LabelEvent]) -> bool:
-    """True for a fail, and for any rating, which may be a fail under another `pass_at`."""
-    return any(event.label == "fail" or event.rating is not None for event in events)
 
 
 def _share_an_event(one: LabelHistory, other: LabelHistory) -> bool:

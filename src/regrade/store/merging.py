@@ -17,7 +17,7 @@ from regrade.core.folder import Folder
 from regrade.core.shard import Shard
 from regrade.store import cache
 from regrade.store.chain import ChainEnd, read_records
-from regrade.store.failed_evidence import FailedEvidence, own_questions
+from regrade.store.failed_evidence import FailedEvidence
 from regrade.store.index import Index
 from regrade.store.lock import locked
 from regrade.store.reader import LOG_NAME, AuditLog, log_path
@@ -234,7 +234,7 @@ def _copy_fails_that_changed_shard(
 ) -> None:
     """A new id can move evidence to another shard, and leave its fail behind in the old one."""
     assert result.state_sha256 is not None
-    own = own_questions(log.questions(result.questions), log)
+    own = log.own_questions(log.questions(result.questions))
     for fail in failed.standing_fails(result.state_sha256, own):
         if fail.own_questions is None:
             log.copy_labels(fail.run, result.case, result.state_sha256, fail.events)

@@ -180,6 +180,11 @@ class AuditLog:
     def results_of(self, case: str) -> list[Result]:
         return [self.result(offset) for offset in self.index.results_of(case)]
 
+    def own_questions(self, questions: Questions) -> frozenset[str]:
+        """The hashes of the questions that a case adds to those of the run's suite."""
+        in_suite = self.suite.questions
+        return frozenset(each.sha256 for name, each in questions.items() if name not in in_suite)
+
     def labelled_contents(self) -> list[tuple[str, str]]:
         """Each id and content hash that has a label, whether or not the run still has that case."""
         offsets = self.index.query("SELECT offset FROM labels").fetchall()

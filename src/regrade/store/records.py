@@ -221,6 +221,7 @@ class LabelRecord(Record, tag="label", kw_only=True):
     labels: dict[str, Any] = {}
     outcome: Label | None = None
     covers: tuple[str, ...] = ()
+    own_questions: tuple[str, ...] = ()
     settles: tuple[str, ...] = ()
     undoes: str | None = None
     replaces_all: bool = False

@@ -158,7 +158,7 @@ def summarise(log: AuditLog) -> Summary:
         about_trials = trial_fields(log, {case for (case,) in not_passed})
         notes += trial_notes(about_trials["trials"], is_sample=sample is not None)
     status = _exit_status(verdicts, unanswered, policy, seal, sample, advisory=start.advisory)
-    if status != 4 and (uncounted := _uncounted_row(log)):
+    if status != 4 and (uncounted := uncounted_row(log)):
         status = 4
         notes.append(f"{uncounted} may stand for many cases, so the run is incomplete.")
     # A replay applies the thresholds to any model in order to compare, which is no reason to pass.
@@ -264,11 +264,11 @@ def _exit_status(
     return 4 if too_many(unanswered) else 0
 
 
-def _uncounted_row(log: AuditLog) -> str | None:
+def uncounted_row(log: AuditLog) -> str | None:
     """A pass rate and `max_ungraded` count cases, so neither can allow for a row like this."""
-    held = f"SELECT id, error FROM cases WHERE error IS NOT NULL AND settled != {_PASS}"
-    errors = log.index.query(held).fetchall()
-    return next((case for case, e in errors if msgspec.json.decode(e, type=Cause).uncounted), None)
+    errors = log.index.query("SELECT id, error FROM results WHERE error IS NOT NULL").fetchall()
+    rows = (case for case, error in errors if msgspec.json.decode(error, type=Cause).uncounted)
+    return next((c for c in rows if worst_of(log.results_of(c)).settled is not Verdict.PASS), None)
 
 
 def _errors(log: AuditLog) -> list[ErrorGroup]:

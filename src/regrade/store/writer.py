@@ -245,6 +245,8 @@ class LogWriter(AuditLog):
         self, case: str, content_sha256: str | None, event: LabelEvent, origin: str | None = None
     ) -> None:
         fields = asdict(event) | {"case": case, "state_sha256": content_sha256, "origin": origin}
+        if origin is None and event.may_count_against and (results := self.results_of(case)):
+            fields["own_questions"] = sorted(self.own_questions(results[0].measurement.questions))
         self.append(convert(fields, LabelRecord))  # A wrong type would damage the log.
 
     def copy_labels(

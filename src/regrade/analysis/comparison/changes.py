@@ -16,6 +16,8 @@ from regrade.suite.schema import POLICY_LAYERS, Suite
 
 USUAL_BAND = 0.05
 """99% of the hosted judge's answers stay this close when it is asked again."""
+WIDEST_BAND = 0.25
+"""A judge that answers 0 or 1, and sometimes changes its mind, would otherwise excuse any flip."""
 _FEWEST_MOVES = 100
 
 _DECIDING = {
@@ -90,7 +92,7 @@ def noise_band(base: MeasuredNoise | None, new: MeasuredNoise | None = None) -> 
 
     The new run can only narrow it: a grader that turns noisy must not excuse its own flips.
     """
-    band = USUAL_BAND if base is None or base.band is None else base.band
+    band = USUAL_BAND if base is None or base.band is None else min(base.band, WIDEST_BAND)
     return band if new is None or new.band is None else min(band, new.band)
 
 

@@ -3,7 +3,8 @@
 from regrade.core.generated_id import GENERATED_ID
 from regrade.core.shard import Shard
 from regrade.store.columns import Columns
-from regrade.store.run import Run
+from regrade.store.run import Run, log_of
+from regrade.store.summary import uncounted_row
 from regrade.suite.schema import Suite
 
 GENERATED_IDS = (
@@ -51,6 +52,8 @@ def why_partial(run: Run, *, is_sample: bool = False) -> list[str]:
             size = f"{sample.cases:,} of {sample.of:,} cases"
             reason = f"{run.folder} is only a sample: {size}. Grade the rest."
         reasons.append(reason)
+    if row := uncounted_row(log_of(run)):
+        reasons.append(f"In {run.folder}, {row} may stand for many cases. Mend that row.")
     if (shard := run.start.shard) and Shard.parse(shard).of > 1:
         reasons.append(
             f"{run.folder} is shard {shard}, which is only part of a run."
