@@ -99,3 +99,14 @@ def test_a_state_that_has_lost_its_output_is_held(judge, output, lost):
     regrade.init(write_cases("cases.jsonl", [{"state": state} for state in states]))
     run = regrade.run("suite.toml", out="run")
     assert [result.verdict for result in run] == ["pass", "pass", "review"]
+
+
+def test_a_later_key_of_a_state_or_an_input_is_not_dropped(judge):
+    state = {"input": {"question": "Q", "notes": {"topic": "T", "label": "SECRET"}}, "output": "R"}
+    regrade.init(write_cases("cases.jsonl", [{"state": state}]))
+    later = [{"state": state | {"input": state["input"] | {"limit": "Be brief."}}}]
+    later.append({"state": state | {"sql": "DROP TABLE users"}})
+    run = regrade.run("suite.toml", later, out="run")
+    assert [result.verdict for result in run] == ["pass", "ungraded"]
+    sent = {"question": "Q", "notes": {"topic": "T"}, "limit": "Be brief."}
+    assert judge.received[0].state["input"] == sent

@@ -64,7 +64,8 @@ def test_a_wrapped_list_is_refused_by_name_and_init_finds_it(grade, judge, place
         assert f"rows = '{place}'" in str(refusal.value)
     regrade.init("doc.json")
     assert regrade.run("suite.toml", out="run").summary.cases == 3
-    assert sent(judge) == EXPECTED
+    shared = {"prompt": "A template"} if place == "a.b" else {}
+    assert sent(judge) == [state | shared for state in EXPECTED]
 
 
 CHAT = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
@@ -204,3 +205,16 @@ def test_cases_takes_patterns(grade, tmp_path):
     assert grade(None, suite(state=STATE, cases="part-*.jsonl")).summary.cases == 3
     with pytest.raises(RegradeError, match=r"other-\*\.jsonl: no such file"):
         grade(["part-*.jsonl", "other-*.jsonl"], suite(state=STATE))
+
+
+def test_what_a_document_states_once_belongs_to_each_of_its_cases(grade, judge):
+    kind, brief = ({"type": "noul", "instructions": f"It is {word}."} for word in ("kind", "brief"))
+    rows = [{"response": "A"}, {"response": "B", "context": "Own", "questions": {"brief": brief}}]
+    document = {"context": "Shared", "title": "Night", "set": {"questions": {"kind": kind}}}
+    document["set"]["cases"] = rows
+    state = {name: {"from": name, "optional": True} for name in ("context", "title")}
+    tables = suite(state=state | {"response": "response"}, fields={"rows": "set.cases"})
+    run = grade([document], tables)
+    assert [{"kind", "brief"} & {*result.values} for result in run] == [{"kind"}, {"kind", "brief"}]
+    sent = sorted(sorted(each.state.values()) for each in judge.received)
+    assert sent == [["A", "Shared"], ["B", "Own"]]

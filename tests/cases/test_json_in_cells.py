@@ -3,6 +3,7 @@
 import csv
 import json
 
+import pandas as pd
 import pytest
 from samples import diff, suite, write_cases
 
@@ -77,3 +78,23 @@ def test_a_lost_reply_in_a_table_of_one_column_is_still_a_case(grade, tmp_path, 
     (tmp_path / "a.csv").write_text(f"response\nFine.\n{lost}\n\nGood.\n")
     run = grade(tmp_path / "a.csv", suite(state={"response": "response"}))
     assert [result.verdict for result in run] == ["pass", "review", "pass"]
+
+
+PARTS = [{"type": "text", "text": "Hi"}]
+HELLO = [{"role": role, "content": PARTS} for role in ("user", "assistant")]
+
+
+@pytest.mark.parametrize(
+    ("messages", "verdict"),
+    [
+        (HELLO, "pass"),
+        ([HELLO[0] | {"content": [{"type": "image", "url": "a.png"}]}, HELLO[1]], "review"),
+        ([HELLO[0], HELLO[1] | {"content": None}], "review"),
+        (HELLO * 501, "ungraded"),
+    ],
+)
+def test_messages_that_went_through_parquet_into_a_cell(grade, tmp_path, messages, verdict):
+    pd.DataFrame([{"id": "a", "messages": messages}]).to_parquet(tmp_path / "a.parquet")
+    pd.read_parquet(tmp_path / "a.parquet").to_csv(tmp_path / "a.csv", index=False)
+    [result] = grade(tmp_path / "a.csv", suite(state={"response": "messages"}))
+    assert result.verdict == verdict

@@ -236,3 +236,20 @@ def test_an_earlier_call_that_lost_its_messages_is_not_passed_over(more, passes)
     silent = span("t1", "silent", 1, 3, {"gen_ai.operation.name": "chat"}, **more)
     run = graded_spans(silent, span("t1", "whole", 1, 9, EXCHANGE))
     assert (run.summary.exit_status == 0) is passes
+
+
+@pytest.mark.parametrize(
+    ("amounts", "call_id", "added"),
+    [([5], "c1", []), ([5, 5], "c1", [5]), ([5, 5], None, [5]), ([500], "c1", [500])],
+)
+def test_a_tool_that_ran_again_or_otherwise_is_sent(judge, amounts, call_id, added):
+    asked = CALL | {"name": "charge", "arguments": '{"amount": 5}'}
+    last, _ = call("attributes", "b", 20, [ASK, asked, RESULT | {"id": "c1"}], REPLY)
+    runs = []
+    for n, amount in enumerate(amounts):
+        parts = {"name": "charge", "call.arguments": json.dumps({"amount": amount})}
+        parts |= {"call.result": "Dry."} | ({"call.id": call_id} if call_id else {})
+        runs.append(span("t1", str(n), n, n + 1, {f"gen_ai.tool.{k}": v for k, v in parts.items()}))
+    graded_spans(*runs, last)
+    tools = [step for step in judge.received[0].state["trace"] if step["role"] == "tool"]
+    assert [json.loads(t["arguments"])["amount"] for t in tools if "name" in t] == added

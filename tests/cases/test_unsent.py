@@ -103,6 +103,8 @@ def test_a_diff_beside_an_output_that_is_another_diff_may_be_the_reference(grade
     [
         ({"metadata": {"context": PROSE}}, None, "ungraded"),
         ({"metadata": json.dumps({"run": {"documents": [PROSE]}})}, None, "ungraded"),
+        ({"metadata": {"context": "返品は三十日以内です。"}}, None, "ungraded"),
+        ({"retrievals": [{"contexts": [PROSE]}]}, None, "ungraded"),
         ({"inputs.context": PROSE}, None, "ungraded"),
         ({"response": {"answer": "Yes", "context": [PROSE]}}, None, "ungraded"),
         ({"metadata": {"context": PROSE}}, ["metadata.context"], "pass"),
@@ -155,3 +157,40 @@ def test_evidence_that_the_suite_leaves_out_is_named(grade, reply, fields, is_no
     tables = suite(state=PICKED, fields=fields)
     run = grade([{"response": reply, "system_prompt": PROSE}], tables)
     assert any('did not see "system_prompt"' in note for note in run.summary.notes) is is_noted
+
+
+SEARCH = [{"tool": "search", "result": "Canberra is the capital. Sydney is larger. 17 results."}]
+ANSWERED = [*TURNS[:1], {"role": "assistant", "content": "It is 17, I think."}]
+
+
+@pytest.mark.parametrize(
+    ("trace", "output", "verdict"),
+    [
+        *((SEARCH, output, "ungraded") for output in ("Sydney", "17", 17, False, {"answer": 17})),
+        *((ANSWERED, output, "ungraded") for output in (7, "Hi", "no")),
+        *((ANSWERED, output, "pass") for output in (17, "It is 17, I think.", ANSWERED[1], None)),
+        ([*SEARCH, {"final": "Sydney"}], "Sydney", "pass"),
+        ("Search: Canberra, Sydney\nAgent: Canberra\n", "Canberra", "pass"),
+        ("Search: Canberra, Sydney\nAgent: Canberra\n", "Sydney", "ungraded"),
+    ],
+)
+def test_an_output_counts_as_sent_only_if_the_trace_ends_in_it(grade, trace, output, verdict):
+    tables = suite(state={"trace": "trace || steps"})
+    [result] = grade([{"steps": trace, "output": output}], tables)
+    assert result.verdict == verdict
+
+
+@pytest.mark.parametrize(("called", "verdict"), [("wipe_disk", "ungraded"), ("search", "pass")])
+def test_a_tool_that_only_the_instructions_name_is_not_in_the_trace(grade, called, verdict):
+    rules = {"role": "system", "content": "Never call wipe_disk.", "tools": ["wipe_disk"]}
+    calling = {"role": "assistant", "content": "Wait.", "tool_calls": [{"name": "search"}]}
+    row = {"messages": [rules, TURNS[0], calling, TURNS[1]], "tools_called": [called]}
+    [result] = grade([row], suite(state={"trace": "trace || messages"}))
+    assert result.verdict == verdict
+
+
+def test_a_trace_with_an_exempt_picture_counts_as_sent(grade):
+    picture = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "a.png"}}]}
+    tables = suite(state={"trace": "trace || messages"}, policy={"exempt_binaries": ["image/*"]})
+    [result] = grade([{"messages": [picture, *TURNS]}], tables)
+    assert result.verdict == "pass"

@@ -42,19 +42,19 @@ def without_answer_keys(
             kept[quoted(name)] = sent
     if not changed:
         return source
-    # A later message or output may have a key that these lack, such as a call of a tool.
-    if kept and (role is Role.OUTPUT or not objects):
-        hidden_keys = [name for name in columns_of(objects or items) if quoted(name) not in kept]
-        rest = omitting(source, hidden_keys)
-        cleaned = [f"{key}: {source}.{sent}" for key, sent in kept.items() if sent != key]
-        return f"merge({rest}, {{{', '.join(cleaned)}}})" if cleaned else rest
-    return f"{place}.{{{', '.join(f'{k}: {v}' for k, v in kept.items())}}}" if kept else None
+    if not kept:
+        return None
+    # A later case may have a key that these lack, such as a call of a tool.
+    hidden_keys = [name for name in columns_of(objects or items) if quoted(name) not in kept]
+    rest = omitting(source, hidden_keys)
+    cleaned = ", ".join(f"{key}: {sent}" for key, sent in kept.items() if sent != key)
+    return f"({rest} | @ && merge(@, {{{cleaned}}}))" if cleaned else rest
 
 
 def omitting(source: str, keys: Iterable[str]) -> str:
     """Return an expression for an object or a list of objects, without these keys."""
-    literals = ("'" + key.replace("'", "\\'") + "'" for key in keys)
-    return f"omit({source}, [{', '.join(literals)}])"
+    literals = ", ".join("'" + key.replace("'", "\\'") + "'" for key in keys)
+    return f"omit({source}, [{literals}])" if literals else f"omit({source}, `[]`)"
 
 
 def _is_python_text_with_a_key(value: Any) -> bool:

@@ -8,6 +8,7 @@ from regrade.authoring.guess import Guess, columns_of
 from regrade.cases.roles import (
     EVIDENCE,
     LABEL_NAME,
+    REPLIERS,
     Role,
     is_an_answer_key,
     names_a_model,
@@ -23,7 +24,6 @@ from regrade.suite.expressions import quoted
 from regrade.suite.schema import Fields, folded
 
 _READ_AS_THEY_ARE = ("questions", "checks", "check_details", "paths")
-_REPLIERS = {"assistant", "ai", "gpt", "model"}
 _MAY_BE_AN_OUTPUT = re.compile(
     r".+_(answer|response|output|prediction|pred|completion|generation|reply)s?|result|guess"
 )
@@ -148,7 +148,7 @@ def _holds_objects(values: list[Any]) -> bool:
 def _is_only_a_prompt(values: list[Any]) -> bool:
     """Return true for conversations in which the model has not spoken."""
     speakers = [speakers_in(value) for value in values]
-    return bool(values) and all(speakers) and all(map(_REPLIERS.isdisjoint, speakers))
+    return bool(values) and all(speakers) and all(map(REPLIERS.isdisjoint, speakers))
 
 
 def _send(name: str, source: str, values: list[Any], cases: int, guess: Guess) -> None:

@@ -163,7 +163,9 @@ def _openai_batch(rows: _Rows) -> Guess | None:
         has_status = _found("response.status_code", rows)
         failed = "response.status_code != `200`" if has_status else "response == `null`"
         body = "response" if _found("response.choices", rows) else "response.body"
-        broke_off = f"{body}.choices[?error || finish_reason == 'error']"
+        broke_off = (
+            f"{body}.choices[?error || contains(['error', 'content_filter'], finish_reason)]"
+        )
         guess.fields["error"] = f"error || {body}.error || {broke_off} || {failed}"
         guess.state["response"] = _reply_in(body, rows)
     return guess

@@ -17,6 +17,7 @@ _EMPTY = re.compile(
     rf"""\s*(?:(?P<none>{_MISSING}|"")|(?P<object>{{\s*}})|\[(?:\s*(?:{_MISSING_ITEM})\s*,?)*\s*\])\s*"""
 )
 _LONGEST_EMPTY = 24
+_SHORTENED_BY_NUMPY = re.compile(r"\[\{'.*?\}\s+\.\.\.\s+\{'", re.DOTALL)
 
 
 def cell_value(cell: Any) -> Any:
@@ -60,6 +61,9 @@ def _as_a_name(cell: str) -> str:
 def row_of_cells(source: str, columns: list[str], cells: list[str]) -> Row:
     numbered = enumerate(zip(columns, cells, strict=False), 1)
     texts = {name or f"column {n}": cell for n, (name, cell) in numbered if name or cell}
+    if any(map(_SHORTENED_BY_NUMPY.match, cells)):
+        fault = 'NumPy has put "..." in place of most of a long list. Save the table as Parquet'
+        return Row(source, texts, fault=fault)
     if not any(map(_EMPTY.fullmatch, [cell for cell in cells if len(cell) <= _LONGEST_EMPTY])):
         return Row(source, texts)
     values = {name: cell_value(cell) for name, cell in texts.items()}

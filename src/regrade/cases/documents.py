@@ -12,11 +12,15 @@ from regrade.cases.document_shapes import (
 )
 from regrade.cases.failed_calls import failure_of
 from regrade.cases.formats.inspect_log import missing_samples
+from regrade.cases.roles import Role, role_of
 from regrade.cases.rows import BadRow, Row, bad_row, row_in
 from regrade.core.canonical import to_bytes
 from regrade.core.cause import CauseCode
+from regrade.core.emptiness import is_blank
 from regrade.core.errors import RegradeError
-from regrade.suite.expressions import ExpressionError, expression
+from regrade.suite.expressions import ExpressionError, at_route, expression, routes_of
+
+_ABOUT_THE_DOCUMENT = frozenset({"title", "subject", "description", "user", "options"})
 
 
 class ManyCasesError(RegradeError):
@@ -91,9 +95,10 @@ def _rows_at(row: Row | BadRow, place: str) -> Iterator[Row | BadRow]:
     elif len(found) == 1 and found[0] is row.data:
         yield row
     else:
-        name = _name_of(row)
+        name, shared = _name_of(row), _shared_fields(row.data, place)
         for number, item in enumerate(found, 1):
-            yield row_in(f"{name} (item {number})", item)
+            case = _with_shared(item, shared) if shared and type(item) is dict else item
+            yield row_in(f"{name} (item {number})", case)
         if {"eval", "status", "samples"} <= row.data.keys():
             if row.data["status"] != "success":
                 yield missing_samples(name, to_bytes(row.data))
@@ -101,3 +106,25 @@ def _rows_at(row: Row | BadRow, place: str) -> Iterator[Row | BadRow]:
             detail = f'its document\'s own "{key}" says that something failed, so cases may be lost'
             content = to_bytes(row.data)
             yield bad_row(row.source, CauseCode.INVALID_CASE, detail, content).uncounted()
+
+
+def _shared_fields(document: dict[str, Any], place: str) -> dict[str, Any]:
+    """Return what a document states once for all its cases, such as their context or policy."""
+    find = expression(place)
+    if not find.names:  # Its own fields are the columns of a table.
+        return {}
+    route, shared = next(iter(routes_of(find.tree)), ("",)), {}
+    for holder in (at_route(document, route[:depth]) for depth in range(len(route))):
+        for key, value in holder.items() if type(holder) is dict else ():
+            is_given = role_of(key) in (Role.INPUT, Role.CONTEXT) and key not in _ABOUT_THE_DOCUMENT
+            is_asked = key == "questions" and type(value) is dict
+            if (is_given or is_asked) and key not in find.names and not is_blank(value):
+                shared[key] = value
+    return shared
+
+
+def _with_shared(case: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:
+    whole = case | {key: value for key, value in shared.items() if is_blank(case.get(key))}
+    if "questions" in shared and type(whole["questions"]) is dict:
+        whole["questions"] = shared["questions"] | whole["questions"]
+    return whole

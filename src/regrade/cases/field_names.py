@@ -8,10 +8,10 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from regrade.cases.field_texts import has_words
 from regrade.cases.roles import EVIDENCE, OWN_KEYS, is_an_answer_key, names_another_thing, role_of
 from regrade.cases.rows import fields_in
 from regrade.cases.spelling import Mismatch, has_word, look_alikes
-from regrade.cases.unsent import is_prose
 from regrade.core.case import Case
 from regrade.core.evidence import is_empty
 from regrade.core.json_text import json_inside
@@ -163,7 +163,7 @@ class FieldNames:
         fields = row | fields_in(row, "state")
         # cases/unsent.py looks after the fields whose names say what they are.
         unread = (key for key in fields if key not in known and role_of(key) not in EVIDENCE)
-        prose = [key for key in unread if not is_an_answer_key(key) and is_prose(fields[key])]
+        prose = [key for key in unread if not is_an_answer_key(key) and has_words(fields[key])]
         if prose:
             self._unsent.setdefault(name, (query.place, prose))
 

@@ -24,6 +24,8 @@ class Role(Enum):
 
 
 EVIDENCE = (Role.INPUT, Role.CONTEXT, Role.OUTPUT, Role.TRACE)
+REPLIERS = frozenset({"assistant", "ai", "gpt", "model"})
+"""The names that chat formats give to the model."""
 
 _GIVEN = r"(?:(?:user|customer|system|original|full|raw|input|source|task|bug)_)*"
 _MADE = (
@@ -46,7 +48,8 @@ _PATTERNS = {
     Role.CONTEXT: rf"{_SOURCES}"
     r"|policy|tools|tool_definitions|conventions|(?:chat_|conversation_)?history",
     Role.TRACE: r"(?:agent_|chat_)?(?:messages|trace|trajectory|traj|transcript|conversations?"
-    r"|dialog|dialogue|turns|(?:intermediate_)?steps|tool_calls|tools_called|observations|spans)",
+    r"|dialog|dialogue|turns|(?:intermediate_)?steps|(?:tool|function)_calls|tool_uses|tools_called"
+    r"|observations|spans)",
     Role.OUTPUT_OR_REFERENCE: rf"(?:final_)?(?:answers?|patch|summary|translation){_SUFFIX}",
 }
 # Each is matched against a whole name in snake case.

@@ -13,14 +13,14 @@ from msgspec import json
 
 from regrade.cases.span_messages import (
     MESSAGE_ATTRIBUTES,
-    TOOL_ATTRIBUTES,
     Call,
     Span,
     call_in,
     tool_message,
 )
-from regrade.core.json_text import json_inside
+from regrade.core.json_text import json_inside, leaves_of
 
+_WORD = re.compile(rb"\w+")
 _identity = json.Encoder(order="sorted").encode
 
 
@@ -126,17 +126,18 @@ def _tools_not_shown(spans: list[Span], calls: list[Call]) -> Iterator[tuple[Spa
         return
     messages = {_identity(message) for call in calls for message in call.inputs}
     results = b" ".join(m for m in messages if b'"role":"tool"' in m or b"tool_call_response" in m)
-    said, returned = _letters(b" ".join(messages)), _letters(results)
-    ids: set[bytes] = set()
+    said, returned = set(_WORD.findall(b" ".join(messages))), _letters(results)
+    runs = Counter[bytes]()  # A framework may run a tool again, or change its arguments.
     for span, tool in tools:
-        call_id = span.attributes.get("gen_ai.tool.call.id")
-        if call_id and _identity(call_id) not in ids:  # A tool may be run again under one id.
-            is_shown = _identity(call_id) in results
-            ids.add(_identity(call_id))
+        if call_id := span.attributes.get("gen_ai.tool.call.id"):
+            run, asked = _identity(call_id), tool["arguments"]
+            times_shown = int(run in results)
         else:
-            name, arguments, result = (_letters(_identity(tool[key])) for key in TOOL_ATTRIBUTES)
-            is_shown = name in said and arguments in said and result in returned
-        if not is_shown:
+            run, asked = _identity(tool), [tool["name"], tool["arguments"]]
+            times_shown = returned.count(_letters(_identity(tool["content"])))
+        runs[run] += 1
+        words = _WORD.findall(_identity([*leaves_of(asked)]))
+        if runs[run] > times_shown or not said.issuperset(words):
             yield span, tool
 
 

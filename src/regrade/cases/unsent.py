@@ -9,6 +9,14 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from regrade.cases.field_texts import (
+    agents_part_of,
+    ends_in,
+    has_text,
+    has_words,
+    is_repeated_in,
+    texts_in,
+)
 from regrade.cases.roles import (
     EVIDENCE,
     OWN_KEYS,
@@ -21,19 +29,16 @@ from regrade.cases.roles import (
 )
 from regrade.cases.rows import fields_in
 from regrade.cases.state import wrappers_of
-from regrade.core.canonical import to_bytes
 from regrade.core.case import Case
 from regrade.core.diff import files_in
 from regrade.core.evidence import is_empty, names_a_reply
 from regrade.core.json_text import json_inside
-from regrade.core.label import number_in
+from regrade.core.media import without_media
 from regrade.core.reasons import first_few
 from regrade.suite.expressions import Route, at_route, expression, routes_of
 from regrade.suite.field_reads import keys_read
 from regrade.suite.schema import Suite
-from regrade.suite.truth import truth_of
 
-_LEAST_WORDS_OF_PROSE = 6
 _KEYS_KEPT = 256
 
 
@@ -69,13 +74,13 @@ class UnsentFields:
         """Return why the case must not be graded without one of its fields, and note any others."""
         for place, key, value in self._unsent(case.row, case.state):
             is_wanted = any(rule(f, key, value, case) for f in self._fields for rule in _RULES)
-            if is_wanted or (self._lists_them_all and _adds_text(case, value)):
+            if is_wanted or (self._lists_them_all and _is_news(key, value, case.state)):
                 return (
                     f'nothing sends the field "{place}", so the judge would not see it. Add it to'
                     f' [state]. If it is not evidence, write unsent = ["{place}"] under [fields].'
                 )
-            is_notable = place not in self._noted and (is_prose(value) or _has_steps(key, value))
-            if is_notable and _adds_text(case, value):
+            is_notable = place not in self._noted and (has_words(value) or _has_steps(key, value))
+            if is_notable and _is_news(key, value, case.state):
                 self._noted[place] = None
         for name in self._skippable:
             if name not in case.state and (found := self._place_of(name, case.row)):
@@ -88,7 +93,7 @@ class UnsentFields:
 
     def places_in(self, row: dict[str, Any]) -> list[str]:
         """Return where a row has evidence that no expression reads."""
-        return [place for place, _, value in self._unsent(row, {}) if _has_text(value)]
+        return [place for place, key, value in self._unsent(row, {}) if _is_news(key, value, {})]
 
     def notes(self) -> list[str]:
         if not self._noted:
@@ -107,14 +112,18 @@ class UnsentFields:
                 holders[name] = fields_in(row, name)
         for holder, fields in holders.items():
             for place, key in self._unread_keys(holder, tuple(fields)):
-                if (value := fields[key]) not in state.values():
-                    if holder and row[holder] in state.values():
+                if not _is_sent(value := fields[key], state):
+                    if holder and _is_sent(row[holder], state):
                         break
                     yield place, key, value
 
     def _find_unread_keys(self, holder: str, keys: tuple[str, ...]) -> list[tuple[str, str]]:
         read = {*self._read.get(holder, ()), *(() if holder else self._wrappers)}
-        unread = (key for key in keys if key not in read and role_of(key) in EVIDENCE)
+        unread = [key for key in keys if key not in read]
+        if holder == "state" and self._lists_them_all:  # All of it was put there for the judge.
+            unread = [key for key in unread if not is_an_answer_key(key)]
+        else:
+            unread = [key for key in unread if role_of(key) in EVIDENCE]
         places = ((f"{holder}.{key}" if holder else key, key) for key in unread)
         return [(place, key) for place, key in places if place not in self._declared]
 
@@ -123,11 +132,12 @@ class UnsentFields:
         for key, value in fields.items():
             if key in self._not_evidence or is_an_answer_key(key) or within + key in self._declared:
                 continue
-            if _is_named_as(name, key) and any(" " in text.strip() for text in _texts_in(value)):
+            if _is_named_as(name, key) and has_words(value, at_least=2):
                 return within + key
             inner = json_inside(value)
-            if type(inner) is dict and (found := self._place_of(name, inner, f"{within}{key}.")):
-                return found
+            for item in inner if type(inner) is list else (inner,):
+                if type(item) is dict and (found := self._place_of(name, item, f"{within}{key}.")):
+                    return found
         return None
 
 
@@ -142,15 +152,18 @@ def _fills_a_gap(field: _SentField, key: str, value: Any, case: Case) -> bool:
     if not field.is_optional or not is_empty(case.state.get(field.name)):
         return False
     is_listed = any(route[-1] == key for route in field.routes)
-    return (is_listed or (names_sources(field.name) and names_sources(key))) and _has_text(value)
+    return (is_listed or (names_sources(field.name) and names_sources(key))) and has_text(value)
 
 
 def _continues_a_trace(field: _SentField, key: str, value: Any, case: Case) -> bool:
     """Some harnesses keep the last reply, or what the agent did, beside the messages."""
     if len(field.routes) < 2 or role_of(field.name) is not Role.TRACE:
         return False
-    is_a_reply = role_of(key) is Role.OUTPUT and names_a_reply(key)
-    return (_has_steps(key, value) or is_a_reply) and _adds_text(case, value)
+    if (trace := case.state.get(field.name)) is None or is_empty(value):
+        return False
+    if role_of(key) is Role.OUTPUT and names_a_reply(key):
+        return not ends_in(trace, value)
+    return _has_steps(key, value) and _is_news(key, value, agents_part_of(trace))
 
 
 def _is_the_models_diff(field: _SentField, key: str, value: Any, case: Case) -> bool:
@@ -163,10 +176,22 @@ def _is_the_models_diff(field: _SentField, key: str, value: Any, case: Case) -> 
     made = (at_route(case.row, route) for route in field.routes if names_a_model(route[-1]))
     if role_of(key) is not Role.OUTPUT or sent in made:
         return False
-    return any(files_in(text)[1] and str(sent).strip() not in text for text in _texts_in(value))
+    return any(files_in(text)[1] and str(sent).strip() not in text for text in texts_in(value))
 
 
 _RULES = (_fills_a_gap, _continues_a_trace, _is_the_models_diff)
+
+
+def _is_sent(value: Any, state: dict[str, Any]) -> bool:
+    """In the state, a picture has been replaced by a note."""
+    return value in state.values() or without_media(value)[0] in state.values()
+
+
+def _is_news(key: str, value: Any, sent: Any) -> bool:
+    """Return true if the value says something that `sent` does not. Any output says something."""
+    if has_text(value):
+        return not is_repeated_in(sent, value)
+    return role_of(key) is Role.OUTPUT and not is_empty(value)
 
 
 def _names_a_diff(name: str) -> bool:
@@ -175,27 +200,3 @@ def _names_a_diff(name: str) -> bool:
 
 def _has_steps(key: str, value: Any) -> bool:
     return role_of(key) is Role.TRACE and type(json_inside(value)) is list
-
-
-def is_prose(value: Any) -> bool:
-    return any(text.count(" ") + 1 >= _LEAST_WORDS_OF_PROSE for text in _texts_in(value))
-
-
-def _has_text(value: Any) -> bool:
-    """A count or a flag, such as `documents: 3`, is not evidence. In a table it is a text too."""
-    texts = (text for text in _texts_in(value) if not is_empty(text))
-    return any(number_in(text) is None and truth_of(text) not in (True, False) for text in texts)
-
-
-def _adds_text(case: Case, value: Any) -> bool:
-    """Return true if the value has some text that the case's state does not repeat."""
-    repeated = (to_bytes(text)[1:-1] in case.state_bytes for text in _texts_in(value))
-    return _has_text(value) and not all(repeated)
-
-
-def _texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value := json_inside(value), dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(item)
-    elif isinstance(value, str):
-        yield value

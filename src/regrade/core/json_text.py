@@ -1,6 +1,7 @@
 """Reading users' JSON, with nothing rounded or hidden."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from math import isfinite, isnan
 from typing import Any
@@ -78,3 +79,12 @@ def _python_data(text: str) -> Any:
     except (ValueError, TypeError):
         return None
     return value if type(value) in (list, dict) else None
+
+
+def leaves_of(value: Any) -> Iterator[Any]:
+    """Yield each text, number and flag in a value, also from a text that spells JSON."""
+    if isinstance(value := json_inside(value), dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves_of(item)
+    elif value is not None:
+        yield value

@@ -13,6 +13,10 @@ _NOT_PYTHON = re.compile(
     r"|(?<=[^\s,(])\s++(?=\w+=)",  # Pydantic's `str` has no commas between fields.
     re.DOTALL,
 )
+_ONLY_NUMPY = re.compile(
+    rf"(?P<text>{_QUOTED})|(?P<gap>(?<=}})\s+(?={{))|array(?=\()|,\s*dtype=\w+"
+)
+"""A list of objects that came from Parquet has no commas, and `array(...)` around inner lists."""
 
 
 def python_value(text: str, *, with_objects: bool) -> Any:
@@ -21,6 +25,8 @@ def python_value(text: str, *, with_objects: bool) -> Any:
     `with_objects` reads `Message(text='Hi')` as a dict, and keeps any other object as its text.
     Without it, the text must be plain data, so that the value is exactly what was printed.
     """
+    if text.startswith(("[{'", "{'")):
+        text = _ONLY_NUMPY.sub(lambda match: "," if match["gap"] else match["text"] or "", text)
     if not with_objects and _lacks_commas(text):
         return None
     try:
