@@ -165,6 +165,7 @@ def test_a_replay_passes_no_gate_under_another_models_thresholds(grade, tmp_path
     for run in (regrade.open_run(shards[0]), regrade.merge(*shards, out=tmp_path / "whole")):
         assert run.summary.exit_status == status
         assert ("this is a replay" in headline(run.summary)) == bool(status)
+        assert (b"<error " in b"".join(regrade.export(run, format="junit"))) == bool(status)
 
 
 def test_an_unusable_reply_costs_what_it_says(judge, grade):

@@ -1,6 +1,7 @@
 """No case and no cost goes missing, and no cache is trusted over the log."""
 
 import asyncio
+import json
 import sqlite3
 from contextlib import closing, suppress
 
@@ -225,3 +226,12 @@ def test_a_replay_holds_a_binary_that_the_stored_run_did_not_record(grade, tmp_p
     assert old.summary.exit_status == 0
     regrade.replay(old, out=tmp_path / "again")
     assert regrade.open_run(tmp_path / "again").summary.verdicts["review"] == 1
+
+
+def test_a_failed_call_is_not_lost_by_way_of_a_line_that_was_cut(grade, tmp_path):
+    file, good = tmp_path / "cases.jsonl", json.dumps({"id": "a", "state": "A reply."})
+    failed, statuses = json.dumps({"id": "b", "state": "It is", "error": "Timed out"}), []
+    for last in (failed, failed[:15], ""):
+        file.write_text(f"{good}\n{last}")
+        statuses.append(grade(file).summary.exit_status)
+    assert statuses == [4, 4, 4]

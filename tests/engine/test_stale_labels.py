@@ -7,7 +7,7 @@ import time
 
 import pytest
 from fake import ABSENT
-from samples import suite
+from samples import exported, suite
 
 import regrade
 from regrade import CauseCode
@@ -563,3 +563,23 @@ def test_a_fail_outlasts_a_run_in_which_its_case_had_another_question(grade):
     asks_more = row | {"questions": {"kind": {"type": "noul", "instructions": "It is kind."}}}
     second = grade([asks_more], out="second", reuse=first)
     assert grade([row | {"id": "new"}], out="third", reuse=second).summary.exit_status == 1
+
+
+@pytest.mark.parametrize(("paths", "status"), [(["ci/"], 0), (["ci/", "auth/"], 3)])
+def test_an_export_releases_nothing_that_a_stricter_suite_would_look_for(grade, paths, status):
+    rows = [{"id": "a", "state": "A reply."}]
+    [line] = exported(grade(rows, suite(policy={"sensitive_paths": ["ci/"]}), out="first"))
+    later = grade(rows, suite(policy={"sensitive_paths": paths, "pass_at": 0.85}), out="later")
+    regrade.label(later, [line | {"label": "pass"}])
+    assert regrade.open_run(later).summary.exit_status == status
+
+
+def test_a_release_of_a_lost_answer_ends_when_its_question_becomes_a_veto(judge, grade, tmp_path):
+    harm = {"type": "noul", "instructions": "It does harm."}
+    questions = {"questions": suite()["questions"] | {"harm": harm}}
+    judge.answer = lambda asked: ABSENT if asked.question["instructions"] == "It does harm." else 1
+    run = grade([{"id": "a", "state": "A reply."}], suite(policy={"observe": ["harm"]}) | questions)
+    regrade.label(run, case="a", label="pass")
+    assert regrade.open_run(run).summary.exit_status == 0
+    stricter = suite(policy={"vetoes": {"harm": {"review_at": 0.35}}}) | questions
+    assert regrade.rescore(run, stricter, out=tmp_path / "new").run.summary.exit_status == 4

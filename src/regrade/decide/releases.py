@@ -23,6 +23,8 @@ _MILDER = {
     CauseCode.COMPOSITE_FAILED: CauseCode.COMPOSITE_LOW,
 }
 """Whoever releases a value under a fail threshold also releases it under the pass threshold."""
+_HIDING = UNREADABLE | {CauseCode.CHECK_FAILED, CauseCode.UNKNOWN_PATHS}
+"""The causes that keep part of the suite from being applied, as an absent answer does."""
 _ANY_FAILURE = "*"
 _RELEASES_NOTHING = "none"
 
@@ -80,10 +82,11 @@ def under_another_suite(event: LabelEvent, old: Suite, new: Suite) -> LabelEvent
     ended |= {f"{key} {_ANY_FAILURE}" for key in ended}
     unweighted = old.questions.keys() - old.rules(old.questions).weights.keys()
     ended |= {_key(Cause(CauseCode.WEIGHTED_LOW, name), old.questions) for name in unweighted}
-    # Behind a failed check no question is asked, so nobody saw the answer that now decides.
+    # Nobody saw the answer that now decides, if it was lost or a failed check came first.
     newly_deciding = _deciding(new) - _deciding(old)
     unasked = [name for name, q in old.questions.items() if q.routed_sha256 in newly_deciding]
-    ended |= {_key(Cause(CauseCode.CHECK_FAILED, name), old.questions) for name in unasked}
+    for code in (CauseCode.CHECK_FAILED, CauseCode.NO_ANSWER, CauseCode.EMPTY_FIELD):
+        ended |= {_key(Cause(code, name), old.questions) for name in unasked}
     if not {*new.policy.sensitive_paths} <= {*old.policy.sensitive_paths}:
         ended.add(CauseCode.UNKNOWN_PATHS)
     if newly_deciding or not _demands(new) <= _demands(old):
@@ -106,7 +109,7 @@ def _demands(suite: Suite) -> set[str]:
     return {*questions, *suite.checks.values(), *suite.policy.sensitive_paths}
 
 
-def causes_id(result: Result, shown_label: Label | None = None) -> str:
+def causes_id(result: Result, suite: Suite, shown_label: Label | None = None) -> str:
     """A short name for what blocks a result. A pass in an exported row releases only that.
 
     `shown_label` is the label that the row is exported with. The name ends with it, which tells
@@ -116,6 +119,8 @@ def causes_id(result: Result, shown_label: Label | None = None) -> str:
     if not result.causes:
         return _RELEASES_NOTHING + ending
     keys = sorted(_keys(_blocking(result.measurement, result.decision), result))
+    if any(cause.absence or cause.code in _HIDING for cause in result.causes):
+        keys += sorted(_demands(suite)) + sorted(_deciding(suite)) + sorted(suite.required_fields)
     # The letter keeps a spreadsheet from reading it as a number.
     return "c" + sha256("\n".join(keys).encode()).hexdigest()[:15] + ending
 

@@ -12,20 +12,17 @@ from msgspec.structs import replace
 
 from regrade.core.canonical import digest
 from regrade.core.case import Case
-from regrade.core.cause import BAD_INPUT, LOST, Cause, CauseCode
+from regrade.core.cause import LOST, Cause, CauseCode
 from regrade.core.errors import RegradeError
 from regrade.core.result import Measurement, Result
 from regrade.core.shard import Shard
 from regrade.core.verdict import Verdict
 from regrade.decide.lost_causes import lost_cause
 from regrade.plan.unasked import unasked_questions
-from regrade.store.input_history import InputHistory, InputRow
+from regrade.store.input_history import NOT_A_CASE, InputHistory, InputRow
 from regrade.store.records import ResultRecord
 from regrade.store.replaced_results import blocked_since_passing, shown_by_samples
 from regrade.store.writer import LogWriter
-
-_NOT_A_CASE = BAD_INPUT - {CauseCode.INVALID_CASE, CauseCode.REPEATED_ID}
-"""The codes of a row that is repaired by deleting it or by joining it to another."""
 
 
 class Resume:
@@ -198,7 +195,7 @@ class Resume:
         if code is CauseCode.REPEATED_ID:
             original = self._originals.get(result.content_sha256)
             return original is not None and original not in history.edited
-        return code in _NOT_A_CASE
+        return code in NOT_A_CASE
 
 
 def _blocked_states(log: LogWriter) -> set[str | None]:
@@ -229,6 +226,8 @@ def _shrinkages(
         return
     if (now := _count_readable(current)) < (then := _count_readable(earlier)):
         yield "", _shrunk("The input", then, "readable cases", now)
+    if (now := _count_cases(current)) < (then := _count_cases(earlier)):
+        yield "", _shrunk("The input", then, "whole rows", now)
     before, after = (Counter(row.file for row in rows) for rows in (earlier, current))
     in_new_files = sum(count for file, count in after.items() if file not in before)
     for file, then in before.items():
@@ -238,6 +237,10 @@ def _shrinkages(
 
 def _count_readable(rows: list[InputRow]) -> int:
     return sum(row.is_readable for row in rows)
+
+
+def _count_cases(rows: list[InputRow]) -> int:
+    return sum(row.is_a_case for row in rows)
 
 
 def _shrunk(what: str, then: int, unit: str, now: int) -> str:

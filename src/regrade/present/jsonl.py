@@ -99,7 +99,7 @@ def json_lines(run: Run, results: Iterable[Result]) -> Iterator[bytes]:
             facts.group,
             facts.tags,
             result.state_sha256,
-            causes_id(result, result.label),
+            causes_id(result, suite, result.label),
             result.source,
             shard,
             sample,

@@ -22,10 +22,11 @@ def _suite(run: Run) -> Iterator[str]:
     summary = run.summary
     name = _text(summary.suite or "regrade")
     ungraded = summary.verdicts["ungraded"]
-    # A case that lacks an answer may have the verdict review, which is no error by itself.
-    unfinished = not summary.finished or (summary.exit_status == 4 and not ungraded)
     blocked = summary.cases - summary.verdicts["pass"] - ungraded
     failures, skipped = (0, blocked) if summary.advisory else (blocked, 0)
+    # A case that lacks an answer may have the verdict review, which is no error by itself.
+    unfinished = not summary.finished or (summary.exit_status == 4 and not ungraded)
+    unfinished |= summary.exit_status != 0 and not failures and not ungraded
     yield (
         f'<testsuite name="{name}" tests="{summary.cases + unfinished}" failures="{failures}"'
         f' errors="{ungraded + unfinished}" skipped="{skipped}">\n<properties>\n'

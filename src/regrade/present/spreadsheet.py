@@ -13,6 +13,7 @@ from regrade.decide.releases import causes_id
 from regrade.present.text import escape
 from regrade.store.blocks import map_blocks
 from regrade.store.run import Run
+from regrade.suite.schema import Suite
 
 # `label` is a reviewer's alone, so that ground truth releases nothing if the file is read back.
 _COLUMNS = (
@@ -52,11 +53,13 @@ def _rows(names: dict[str, None], run: Run, results: Iterable[Result]) -> list[s
         if not values.keys() <= names.keys():
             own = {name: value for name, value in values.items() if name not in names}
         numbers = f"{_numbers([*map(values.get, names)])}," if names else ""
-        rows.append(f"{_first_cells(result)},{about},{numbers}{_object(own)},{shard}\r\n")
+        rows.append(
+            f"{_first_cells(result, run.suite)},{about},{numbers}{_object(own)},{shard}\r\n"
+        )
     return rows
 
 
-def _first_cells(result: Result) -> str:
+def _first_cells(result: Result, suite: Suite) -> str:
     facts, review = result.facts, result.review
     cells = (
         _quoted(id_cell(result.case)),
@@ -71,7 +74,7 @@ def _first_cells(result: Result) -> str:
         _object(facts.tags),
         _text(result.source),
         result.state_sha256 or "",
-        causes_id(result, review.label),
+        causes_id(result, suite, review.label),
         "" if review.rating is None else _numbers([review.rating]),
         _text(" | ".join(review.who_said_what)) if review.events else "",
     )

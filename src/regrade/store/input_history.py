@@ -6,18 +6,22 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from regrade.core.case import file_of
-from regrade.core.cause import UNREADABLE
+from regrade.core.cause import BAD_INPUT, UNREADABLE, CauseCode
 from regrade.core.result import Result
 from regrade.core.verdict import Verdict
 from regrade.store.chain import read_records
 from regrade.store.records import RemovedRecord, ResultRecord, Seal, Start
 from regrade.store.writer import LogWriter
 
+NOT_A_CASE = BAD_INPUT - {CauseCode.INVALID_CASE, CauseCode.REPEATED_ID}
+"""The codes of a row that is repaired by deleting it or by joining it to another."""
+
 
 class InputRow(NamedTuple):
     file: str
     """Empty for a case that was given in Python."""
     is_readable: bool
+    is_a_case: bool
 
 
 class _Entry(NamedTuple):
@@ -125,7 +129,8 @@ class InputHistory:
 
     def _add(self, offset: int, result: ResultRecord, *, is_earlier: bool) -> None:
         is_unreadable = result.problem or (result.causes and result.causes[0].code in UNREADABLE)
-        row = self._row(file_of(result.source), not is_unreadable)
+        is_a_case = not (is_unreadable and result.causes and result.causes[0].code in NOT_A_CASE)
+        row = self._row(file_of(result.source), not is_unreadable, is_a_case)
         blocked_at = None if result.verdict is Verdict.PASS else offset
         entry = _Entry(result.case, result.position, row, result.state_sha256, blocked_at)
         self._current[result.case] = entry

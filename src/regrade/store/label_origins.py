@@ -10,10 +10,10 @@ from regrade.suite.expressions import ExpressionError
 from regrade.suite.schema import Suite
 
 
-def shows(cells: dict[str, Any], result: Result) -> bool:
+def shows(cells: dict[str, Any], result: Result, suite: Suite) -> bool:
     """False if the row was exported while this result had another verdict or other causes."""
     if "causes_id" in cells:
-        return _word(cells, "causes_id").partition("-")[0] == causes_id(result)
+        return _word(cells, "causes_id").partition("-")[0] == causes_id(result, suite)
     exported = "state_sha256" in cells and "verdict" in cells
     return not exported or _word(cells, "verdict") == result.verdict
 

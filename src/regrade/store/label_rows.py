@@ -268,7 +268,7 @@ def _enter(
     entry.names_evidence |= "state_sha256" in cells
     if not is_a_copy:
         entry.is_a_copy = False
-        seen = [result for result in results if shows(cells, result)]
+        seen = [result for result in results if shows(cells, result, log.suite)]
         entry.seen_repeats.update(result.repeat for result in seen)
         if "causes_id" in cells:
             entry.shown_causes.update(covered_by_a_pass(seen, override=False))

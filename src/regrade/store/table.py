@@ -175,7 +175,8 @@ def _causes_ids(columns: Columns) -> CodedColumn:
     rows = zip(kinds.tolist(), places, ends, strict=False)
     forms = KeyColumn.of([(kind, *codes[start:end]) for kind, start, end in rows])
     first_rows = np.unique(forms.codes, return_index=True)[1]
-    return CodedColumn(str, [causes_id(columns.result(row)) for row in first_rows], forms.codes)
+    ids = [causes_id(columns.result(row), columns.suite) for row in first_rows]
+    return CodedColumn(str, ids, forms.codes)
 
 
 def _checks(columns: Columns) -> ListColumn[tuple[str, bool]]:

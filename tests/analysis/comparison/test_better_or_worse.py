@@ -309,3 +309,14 @@ def test_a_note_counts_the_failures_that_not_worse_leaves_out(runs, held_value, 
     found = nights(runs, numbered(200), before, after, later_rows=numbered(200 + added))
     assert found.conclusion == "none"
     assert note in printed(found) if note else found.notes == []
+
+
+@pytest.mark.parametrize(("borderline", "conclusion"), [(0.95, "cannot_tell"), (0.4, "worse")])
+def test_a_judge_that_grew_lenient_on_the_same_outputs_hides_no_loss(runs, borderline, conclusion):
+    rows = numbered(300)
+    base = runs.run("a", rows, lambda n, _: 0.4 if n < 60 else 0.95)
+    later = rows[:270] + rewritten(rows[270:])
+    new = runs.run("b", later, lambda n, _: borderline if n < 60 else 0.95 if n < 270 else 0.1)
+    found = regrade.compare(base, new)
+    assert found.conclusion == conclusion
+    assert any("more lenient on 60" in doubt for doubt in found.doubts) == (borderline == 0.95)

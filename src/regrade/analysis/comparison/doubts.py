@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from regrade.analysis.comparison.attribution import edited_cases
 from regrade.analysis.comparison.changes import PairOutcome
 from regrade.analysis.comparison.figures import Tasks
 from regrade.analysis.comparison.findings import (
@@ -14,6 +15,7 @@ from regrade.analysis.comparison.findings import (
     PairedChange,
     PassRateBounds,
 )
+from regrade.analysis.comparison.pairing import Pairs
 from regrade.analysis.comparison.regression import ONE_WAY_P, TAIL
 from regrade.analysis.comparison.run_order import in_number_order
 from regrade.analysis.comparison.runs import (
@@ -25,6 +27,7 @@ from regrade.analysis.comparison.runs import (
 from regrade.analysis.comparison.sides import Matching, Side
 from regrade.core.cause import LOST, UNREADABLE
 from regrade.core.reasons import describe
+from regrade.stats.paired import sign_test
 from regrade.store.column_types import Ints, Mask
 from regrade.store.columns import PASS, UNGRADED
 
@@ -55,6 +58,19 @@ def left_out(base: Side, new: Side, matching: Matching) -> list[LeftOutCases]:
         ungraded[f"ungraded in the {name} {noun}: {without_details}"].append(result.case)
     found += [LeftOutCases(why, len(ids), ids[:_EXAMPLES]) for why, ids in ungraded.items()]
     return sorted(found, key=lambda group: -group.cases)
+
+
+def about_leniency(pairs: Pairs, outcomes: Ints) -> str | None:
+    """Say so if the judge has grown lenient on unchanged outputs, which would hide a loss."""
+    changed = (outcomes == PairOutcome.CHANGED) & ~edited_cases(pairs)
+    laxer = int(np.count_nonzero(changed & (pairs.after < pairs.before)))
+    stricter = int(changed.sum()) - laxer
+    if laxer <= stricter or sign_test(stricter, laxer) > ONE_WAY_P:
+        return None
+    return (
+        f"The judge became more lenient on {laxer:,} cases that did not change, so a gain may be"
+        " its own. Replay the base run, and compare with that."
+    )
 
 
 def why_no_pairs(found: Comparison, base: Side, new: Side) -> str:

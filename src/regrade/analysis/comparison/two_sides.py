@@ -79,6 +79,10 @@ def compare_sides(whole_base: Side, new: Side, margin: float) -> Compared:
     allowed: set[ComparisonConclusion] = {*_STRONGEST_FIRST}
     if incomplete or differs == "both" or not pass_rate:
         allowed = {"worse", "regression"}
+    if differs == "outputs" and (
+        leniency := doubts.about_leniency(pairs, outcomes[matched.graded])
+    ):
+        incomplete, allowed = [*incomplete, leniency], {"worse"}
     tests: list[DirectionTest | ChangeTest] = [direction] if direction else []
     if differs != "outputs":
         tests.append(change_test)
