@@ -34,10 +34,17 @@ def workbook(path, reply, *, edits=(), other_sheet="Notes"):
 
 WITH_A_ZERO = (r"<v ?/>|<v></v>", "<v>0</v>")
 WITH_AN_ERROR = (r"><f>(.*?)</f>(<v ?/>|<v></v>)", r' t="e"><f>\1</f><v>#NAME?</v>')
+PASTED_AS_A_VALUE = (r"<f>.*?</f>", "")
 SAVED_AGAIN = (r' fullCalcOnLoad="1"', "")
 
 
-@pytest.mark.parametrize("edits", [[], [WITH_A_ZERO], [SAVED_AGAIN], [WITH_AN_ERROR, SAVED_AGAIN]])
+@pytest.mark.parametrize(
+    "edits",
+    [
+        *([], [WITH_A_ZERO], [SAVED_AGAIN]),
+        *([WITH_AN_ERROR, SAVED_AGAIN], [WITH_AN_ERROR, PASTED_AS_A_VALUE]),
+    ],
+)
 def test_a_formula_with_no_value_is_refused(grade, tmp_path, edits):
     path = workbook(tmp_path / "a.xlsx", "== History ==", edits=edits)
     with pytest.raises(RegradeError, match="the cell B3 is a formula that has no value"):

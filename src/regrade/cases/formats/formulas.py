@@ -12,7 +12,8 @@ from zipfile import ZipFile, is_zipfile
 from regrade.core.lost_values import TEXT_TAKEN_FOR_A_FORMULA
 
 _BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
-_HAS_A_FORMULA = re.compile(rb"</(?:\w+:)?f>")
+_HAS_A_FORMULA = re.compile(rb'</(?:\w+:)?f>| t="e"')
+"""An error also counts, since it stays when a formula is pasted as its value."""
 
 
 def cell_with_no_value(path: str, sheet_name: str) -> str | None:
@@ -28,7 +29,11 @@ def cell_with_no_value(path: str, sheet_name: str) -> str | None:
         return None
     # A library asks for this since it cannot calculate, and a spreadsheet takes it out again.
     was_never_opened = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book)
-    for cell in fromstring(sheet).iterfind(".//{*}c[{*}f]"):
+    cells = fromstring(sheet)
+    for cell in cells.iterfind(".//{*}c[@t='e']"):
+        if cell.findtext("{*}v") in TEXT_TAKEN_FOR_A_FORMULA:
+            return cell.get("r", "")
+    for cell in cells.iterfind(".//{*}c[{*}f]"):
         value = cell.findtext("{*}v")
         is_absent = not value and cell.get("t") != "str"  # A formula may give an empty text.
         if was_never_opened or is_absent or value in TEXT_TAKEN_FOR_A_FORMULA:
