@@ -1,7 +1,7 @@
 """`init` sends no answer key, wherever a file keeps it."""
 
 import pytest
-from samples import write_cases
+from samples import diff, write_cases
 
 import regrade
 
@@ -110,3 +110,24 @@ def test_a_later_key_of_a_state_or_an_input_is_not_dropped(judge):
     assert [result.verdict for result in run] == ["pass", "ungraded"]
     sent = {"question": "Q", "notes": {"topic": "T"}, "limit": "Be brief."}
     assert judge.received[0].state["input"] == sent
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        {"label": "Graded", "confidence": 0.9, "true_label": "SECRET"},
+        {"verdict": "Graded", "reason": "Because"},
+        {"name": "empty_bucket", "arguments": {"target": "Graded"}},
+    ],
+)
+def test_what_a_model_decided_is_not_taken_for_a_key(judge, output):
+    _, state = notes_and_state(judge, {"output": output})
+    assert "Graded" in state
+    assert "SECRET" not in state
+
+
+def test_the_shipped_suite_sends_criteria_that_are_beside_the_spec(judge):
+    row = {"diff": diff("a.py"), "task": "T", "spec": "S", "acceptance_criteria": ["C"]}
+    made = regrade.init(write_cases("cases.jsonl", [row]), suite="code-change")
+    regrade.run(made.files[0], out="run")
+    assert judge.received[0].state["spec"] == ["S", ["C"]]

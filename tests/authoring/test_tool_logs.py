@@ -466,3 +466,19 @@ def test_a_later_langfuse_output_may_have_more_than_messages(judge):
     more = output | {"structured_response": {"city": "Lyon"}}
     regrade.run("suite.toml", [trace | {"output": more}], out="run")
     assert judge.received[0].state["response"] == more
+
+
+@pytest.mark.parametrize(
+    ("status", "reason", "verdict"),
+    [
+        ("completed", None, "pass"),
+        ("incomplete", "max_output_tokens", "pass"),
+        ("incomplete", "content_filter", "ungraded"),
+        ("cancelled", None, "ungraded"),
+    ],
+)
+def test_a_response_that_was_stopped_is_not_graded(status, reason, verdict):
+    message = {"type": "message", "role": "assistant", "content": [{"text": "It is"}]}
+    body = {"status": status, "incomplete_details": reason and {"reason": reason}}
+    batch = [{"custom_id": "a", "response": {"body": body | {"output": [message]}}}]
+    assert verdicts(graded(write_cases("out.jsonl", batch))) == {"a": verdict}

@@ -218,3 +218,18 @@ def test_what_a_document_states_once_belongs_to_each_of_its_cases(grade, judge):
     assert [{"kind", "brief"} & {*result.values} for result in run] == [{"kind"}, {"kind", "brief"}]
     sent = sorted(sorted(each.state.values()) for each in judge.received)
     assert sent == [["A", "Shared"], ["B", "Own"]]
+
+
+@pytest.mark.parametrize(
+    ("more", "rows", "status"),
+    [
+        ({"failed": [{"id": "b", "state": "Bad."}]}, "results", 4),
+        ({"errors": ["Timed out"]}, "results", 4),
+        ({"failed": [], "errors": 0, "failures": [{"id": "a"}], "failed_ids": ["a"]}, "results", 0),
+        ({"failed": [{"id": "b", "state": "Bad."}]}, "[results, failed][]", 0),
+        ({"train": [{"id": "b", "state": "Other."}]}, "results", 0),
+    ],
+)
+def test_a_list_of_failures_beside_the_cases_is_not_dropped(grade, more, rows, status):
+    document = {"results": [{"id": "a", "state": "Good."}]} | more
+    assert grade([document], suite(fields={"rows": rows})).summary.exit_status == status

@@ -117,13 +117,15 @@ LAUGHS = "a0: &a0 x\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n in
     ("name", "content", "message"),
     [
         ("c.yaml", "- a: 1\n  a: 2\n", r"c\.yaml:1: .*a key is repeated"),
+        ("c.yaml", "- a: é # Fine.\n  b: é order #44 is lost\n", r"c\.yaml:2: .*a # cuts"),
+        ("c.yaml", "- {a: It is done, you fool}\n", r"c\.yaml:1: .*a comma has cut"),
         ("c.yaml", "- a: [\n", r"c\.yaml:2: cannot be read as YAML"),
         ("c.yaml", "- !!python/object/apply:os.getcwd []", "cannot be read as YAML"),
         ("c.yaml", "[" * 100_000, "nest"),
         ("c.yaml", LAUGHS, "aliases expand"),
         ("c.parquet", "PAR1\x15\x04", "Parquet data cannot be read"),
     ],
-    ids=["repeated key", "syntax", "code", "depth", "aliases", "cut parquet"],
+    ids=["repeated key", "hash", "comma", "syntax", "code", "depth", "aliases", "cut parquet"],
 )
 def test_a_broken_file_is_refused_with_the_cause(name, content, message):
     Path(name).write_text(content)
@@ -216,3 +218,11 @@ def test_an_opendocument_is_read_unless_a_cell_is_merged_over_rows():
     assert [row.data["id"] for row in read_rows(opendocument(1))] == ["a", "b"]
     with pytest.raises(RegradeError, match="merged over several rows"):
         list(read_rows(opendocument(2)))
+
+
+def test_a_hash_in_yaml_is_text_in_quotes_and_in_a_block():
+    Path("c.yaml").write_text(
+        "- a: 'order #44' #one\n  b: |\n    order #45\n  c: {d: null} # two\n"
+    )
+    [row] = read_rows("c.yaml")
+    assert row.data == {"a": "order #44", "b": "order #45\n", "c": {"d": None}}

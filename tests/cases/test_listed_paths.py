@@ -15,6 +15,7 @@ def test_a_list_of_changed_files_is_read_under_its_usual_names(judge, grade, pat
         {"changedFiles": f"a.py, {path}"},
         {"files_changed": [{"path": path, "additions": 1}]},
         {"modified_files": {path: 3}},
+        {"untracked_files": [path]},
         {"files": {"added": [path]}},
     ]
     cases = [{"state": {"diff": DIFF}} | listed for listed in lists]

@@ -54,6 +54,7 @@ def test_an_optional_field_is_not_skipped_when_it_is_one_level_down(grade):
             for key in ("tool_calls", "steps", "intermediate_steps")
         ),
         ({"response": "Goodbye"}, {}, "ungraded"),
+        ({"final_answer": "Goodbye"}, {}, "ungraded"),
         ({"response": "Hello"}, {}, "pass"),
         ({"steps": 5, "tool_calls": [], "transcript": "User: Hi"}, {}, "pass"),
         ({"tool_calls": [{"name": "search"}]}, {"calls": "tool_calls"}, "pass"),
@@ -87,6 +88,7 @@ def diff(line):
     ("row", "verdict"),
     [
         *(({key: diff("x = 3")}, "ungraded") for key in ("output", "submission", "prediction")),
+        *(({key: diff("x = 3")}, "ungraded") for key in ("git_patch", "final_patch")),
         ({"response": f"Here it is:\n```diff\n{diff('x = 2')}```"}, "pass"),
         ({"output": "3 tests passed", "test_patch": diff("assert x")}, "pass"),
         ({"model_patch": diff("x = 2"), "response": diff("x=2")}, "pass"),
@@ -194,3 +196,31 @@ def test_a_trace_with_an_exempt_picture_counts_as_sent(grade):
     tables = suite(state={"trace": "trace || messages"}, policy={"exempt_binaries": ["image/*"]})
     [result] = grade([{"messages": [picture, *TURNS]}], tables)
     assert result.verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("context", "verdict"),
+    [
+        ("billing", "ungraded"),
+        ("Refund policy", "ungraded"),
+        ("five working days", "pass"),
+        (PROSE * 2, "pass"),
+    ],
+)
+def test_a_word_under_one_name_does_not_hide_the_text_under_the_next(grade, context, verdict):
+    row = {"response": "Yes", "context": context, "sources": PROSE}
+    [result] = grade([row], suite(state=WITH_CONTEXT))
+    assert result.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("flag", "verdict"),
+    [
+        ({"truncated": True}, "ungraded"),
+        ({"diff_truncated": "true"}, "ungraded"),
+        ({"truncated": False}, "pass"),
+    ],
+)
+def test_a_diff_that_says_it_was_cut_is_not_graded(grade, flag, verdict):
+    [result] = grade([{"diff": diff("x = 2")} | flag], suite(state={"diff": "diff"}))
+    assert result.verdict == verdict

@@ -13,6 +13,10 @@ _PART_OF_A_STEP = re.compile(r"reason|rationale|explanation|outcome|target|refer
 """In a list's item, such as an agent's step, these are more likely evidence than a grade."""
 _PART_OF_AN_OUTPUT = re.compile(r"reason|rationale|explanation|critique|solution|references")
 """A model that replies with an object often has these beside its answer."""
+_A_MODELS_DECISION = re.compile(r"(.+_)?(labels?|verdict|targets?|outcome|scores?|ratings?)")
+"""In an output that has other fields but no answer, these are the answer."""
+_A_PERSONS = re.compile(r"(.+_)?(expected|gold(en)?|true|truth|correct|human|ref(erence)?)_.+")
+_ARGUMENTS = ("arguments", "args", "parameters")
 _NOTES = re.compile(r"meta|metadata|info|extra(_info)?|eval|evaluation|feedback")
 _PYTHON_KEY = re.compile(r"(?:{|, )'(\w+)': ")
 
@@ -28,12 +32,14 @@ def without_answer_keys(
     objects = [value for value in opened if type(value) is dict]
     items = [item for v in opened if type(v) is list for item in v if type(item) is dict]
     place = source if objects else f"{source}[*]"
-    kept, changed = {}, False
-    for name, inner in columns_of(objects or items).items():
+    columns, kept, changed = columns_of(objects or items), {}, False
+    decisions = _decisions_in(list(columns)) if role is Role.OUTPUT else []
+    for name, inner in columns.items():
         hides = _is_a_key_in_an_object(name, role) if objects else _is_a_key_in_an_item(name, inner)
+        hides = hides and name not in decisions
         found = Guess()
         sent = None if hides else quoted(name)
-        if sent and objects:
+        if sent and objects and name not in _ARGUMENTS:
             sent = without_answer_keys(sent, inner, found, role if role is Role.OUTPUT else None)
         for hidden in [quoted(name)] if hides else found.left_out:
             guess.left_out[f"{place}.{hidden}"] = f"{place}.{hidden}"
@@ -45,7 +51,7 @@ def without_answer_keys(
     if not kept:
         return None
     # A later case may have a key that these lack, such as a call of a tool.
-    hidden_keys = [name for name in columns_of(objects or items) if quoted(name) not in kept]
+    hidden_keys = [name for name in columns if quoted(name) not in kept]
     rest = omitting(source, hidden_keys)
     cleaned = ", ".join(f"{key}: {sent}" for key, sent in kept.items() if sent != key)
     return f"({rest} | @ && merge(@, {{{cleaned}}}))" if cleaned else rest
@@ -62,6 +68,19 @@ def _is_python_text_with_a_key(value: Any) -> bool:
     if type(value) is not str or not value.startswith(("{'", "[{'")):
         return False
     return any(_is_a_key_in_an_item(name, []) for name in _PYTHON_KEY.findall(value))
+
+
+def _decisions_in(names: list[str]) -> list[str]:
+    """Return the fields in which a model says what it decided, such as a classifier's `label`."""
+    has_an_answer = any(role_of(name) in (Role.OUTPUT, Role.OUTPUT_OR_REFERENCE) for name in names)
+    if has_an_answer or all(_A_MODELS_DECISION.fullmatch(snake_case(name)) for name in names):
+        return []
+    words = {name: snake_case(name) for name in names}
+    return [
+        name
+        for name, word in words.items()
+        if _A_MODELS_DECISION.fullmatch(word) and not _A_PERSONS.fullmatch(word)
+    ]
 
 
 def _is_a_key_in_an_object(name: str, holder: Role | None) -> bool:

@@ -166,6 +166,9 @@ def _openai_batch(rows: _Rows) -> Guess | None:
         broke_off = (
             f"{body}.choices[?error || contains(['error', 'content_filter'], finish_reason)]"
         )
+        if _found(f"{body}.output", rows):
+            at_the_limit = "incomplete_details.reason == 'max_output_tokens'"
+            broke_off = f"({body} | status && status != 'completed' && !({at_the_limit}))"
         guess.fields["error"] = f"error || {body}.error || {broke_off} || {failed}"
         guess.state["response"] = _reply_in(body, rows)
     return guess

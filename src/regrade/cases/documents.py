@@ -1,5 +1,6 @@
 """Finding the cases in a document that holds many, so that it is never graded as one."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
@@ -12,7 +13,7 @@ from regrade.cases.document_shapes import (
 )
 from regrade.cases.failed_calls import failure_of
 from regrade.cases.formats.inspect_log import missing_samples
-from regrade.cases.roles import Role, role_of
+from regrade.cases.roles import Role, role_of, snake_case
 from regrade.cases.rows import BadRow, Row, bad_row, row_in
 from regrade.core.canonical import to_bytes
 from regrade.core.cause import CauseCode
@@ -20,6 +21,9 @@ from regrade.core.emptiness import is_blank
 from regrade.core.errors import RegradeError
 from regrade.suite.expressions import ExpressionError, at_route, expression, routes_of
 
+_FAILURES = re.compile(
+    r"(.+_)?(fail(ed|ures)|error(s|ed)|exceptions|timeouts|timed_out|crashed)(_.+)?"
+)
 _ABOUT_THE_DOCUMENT = frozenset({"title", "subject", "description", "user", "options"})
 
 
@@ -102,7 +106,7 @@ def _rows_at(row: Row | BadRow, place: str) -> Iterator[Row | BadRow]:
         if {"eval", "status", "samples"} <= row.data.keys():
             if row.data["status"] != "success":
                 yield missing_samples(name, to_bytes(row.data))
-        elif key := failure_of(row.data):
+        elif key := failure_of(row.data) or _list_of_failures(row.data, place, found):
             detail = f'its document\'s own "{key}" says that something failed, so cases may be lost'
             content = to_bytes(row.data)
             yield bad_row(row.source, CauseCode.INVALID_CASE, detail, content).uncounted()
@@ -110,17 +114,38 @@ def _rows_at(row: Row | BadRow, place: str) -> Iterator[Row | BadRow]:
 
 def _shared_fields(document: dict[str, Any], place: str) -> dict[str, Any]:
     """Return what a document states once for all its cases, such as their context or policy."""
+    return {
+        key: value
+        for key, value in _beside_the_cases(document, place)
+        if (role_of(key) in (Role.INPUT, Role.CONTEXT) and key not in _ABOUT_THE_DOCUMENT)
+        or (key == "questions" and type(value) is dict)
+    }
+
+
+def _list_of_failures(document: dict[str, Any], place: str, cases: list[Any]) -> str | None:
+    """Return the key of a list such as `failed`, if it has an item that is not among the cases."""
+    for key, items in _beside_the_cases(document, place):
+        if type(items) is list and _FAILURES.fullmatch(snake_case(key)):
+            known = set(map(_id_or_content, cases))
+            if not known.issuperset(map(_id_or_content, items)):
+                return key
+    return None
+
+
+def _id_or_content(item: Any) -> bytes:
+    return to_bytes(item.get("id", item) if type(item) is dict else item)
+
+
+def _beside_the_cases(document: dict[str, Any], place: str) -> Iterator[tuple[str, Any]]:
+    """Yield the filled fields of each object on the way to the cases."""
     find = expression(place)
     if not find.names:  # Its own fields are the columns of a table.
-        return {}
-    route, shared = next(iter(routes_of(find.tree)), ("",)), {}
+        return
+    route = next(iter(routes_of(find.tree)), ("",))
     for holder in (at_route(document, route[:depth]) for depth in range(len(route))):
         for key, value in holder.items() if type(holder) is dict else ():
-            is_given = role_of(key) in (Role.INPUT, Role.CONTEXT) and key not in _ABOUT_THE_DOCUMENT
-            is_asked = key == "questions" and type(value) is dict
-            if (is_given or is_asked) and key not in find.names and not is_blank(value):
-                shared[key] = value
-    return shared
+            if key not in find.names and not is_blank(value):
+                yield key, value
 
 
 def _with_shared(case: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:

@@ -12,9 +12,10 @@ _RENAME = re.compile(r"\{([^{}]*) => ([^{}]*)\}")
 _WRAPPED_TEXT = re.compile(r"""[(:\[{] ?['"]""")
 _QUOTED = re.compile(r"""(['"])(.+?)\1""")
 _LIST_OF_FILES = re.compile(
-    r"(?:changed|modified|touched|edited|affected|added|new|deleted|removed|renamed|diff|patch|pr)?"
+    r"(?:changed|modified|touched|edited|affected|added|new|deleted|removed|renamed|diff|patch|pr"
+    r"|created|untracked|updated|written|staged|unstaged|moved)?"
     r"(?:files?|(?:file)?paths?|filenames?|filelist)"
-    r"(?:changed|modified|touched|edited|affected|added|deleted|removed|renamed)?"
+    r"(?:changed|modified|touched|edited|affected|added|deleted|removed|renamed|created|written)?"
 )
 _NAME_IN_A_RECORD = re.compile(r"(?:.*_)?(?:file|path|name|filename|filepath)", re.IGNORECASE)
 

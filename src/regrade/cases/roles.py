@@ -41,10 +41,11 @@ _PATTERNS = {
     Role.OUTPUT: rf"(?:{_MADE}|final_|raw_)*(?:outputs?|responses?|completions?|predictions?"
     rf"|generations?|reply|hypothesis|diff){_SUFFIX}"
     rf"|(?:{_MADE})+(?:answers?|text|summary|translation|patch|solution|code|message|sql){_SUFFIX}"
+    r"|(?:git|output|submitted|proposed)_(?:patch|diff)"
     r"|generated|candidate|submission|text|content|claim|preds?|resps",
     Role.INPUT: rf"{_GIVEN}(?:inputs?|question|prompt|query|request|instructions?|task|goal|message"
     rf"|problem|problem_statement|report|issue|ticket|spec|vars|premise|utterance){_SUFFIX}"
-    r"|system|user|source_text|title|subject|description|choices|options",
+    r"|acceptance_criteria|system|user|source_text|title|subject|description|choices|options",
     Role.CONTEXT: rf"{_SOURCES}"
     r"|policy|tools|tool_definitions|conventions|(?:chat_|conversation_)?history",
     Role.TRACE: r"(?:agent_|chat_)?(?:messages|trace|trajectory|traj|transcript|conversations?"

@@ -5,24 +5,18 @@ alternatives, as in `trace || messages`, is guessing where the evidence is, and 
 `[fields] unsent` has named all that it leaves out. A case that contradicts either is ungraded.
 """
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
-from regrade.cases.field_texts import (
-    agents_part_of,
-    ends_in,
-    has_text,
-    has_words,
-    is_repeated_in,
-    texts_in,
-)
+from regrade.cases.field_texts import has_words
+from regrade.cases.missed_fields import SentField, belongs_in, has_steps, is_news, names_a_diff
 from regrade.cases.roles import (
     EVIDENCE,
     OWN_KEYS,
     Role,
     is_an_answer_key,
-    names_a_model,
     names_sources,
     role_of,
     snake_case,
@@ -30,30 +24,22 @@ from regrade.cases.roles import (
 from regrade.cases.rows import fields_in
 from regrade.cases.state import wrappers_of
 from regrade.core.case import Case
-from regrade.core.diff import files_in
-from regrade.core.evidence import is_empty, names_a_reply
 from regrade.core.json_text import json_inside
 from regrade.core.media import without_media
 from regrade.core.reasons import first_few
-from regrade.suite.expressions import Route, at_route, expression, routes_of
+from regrade.suite.expressions import expression, routes_of
 from regrade.suite.field_reads import keys_read
 from regrade.suite.schema import Suite
+from regrade.suite.truth import truth_of
 
 _KEYS_KEPT = 256
-
-
-class _SentField(NamedTuple):
-    """A field of `[state]`, with the route of each of its alternatives."""
-
-    name: str
-    routes: tuple[Route, ...]
-    is_optional: bool
+_CUT = re.compile(r"(?:(?:diff|patch)_?)?(?:is_?)?truncated", re.IGNORECASE)
 
 
 class UnsentFields:
     def __init__(self, suite: Suite) -> None:
         self._fields = [
-            _SentField(name, routes_of(expression(field.source).tree), field.optional)
+            SentField(name, routes_of(expression(field.source).tree), field.optional)
             for name, field in suite.state.items()
         ]
         # An alternative may be passed over, so only its value shows whether it was sent.
@@ -73,14 +59,17 @@ class UnsentFields:
     def problem_of(self, case: Case) -> str | None:
         """Return why the case must not be graded without one of its fields, and note any others."""
         for place, key, value in self._unsent(case.row, case.state):
-            is_wanted = any(rule(f, key, value, case) for f in self._fields for rule in _RULES)
-            if is_wanted or (self._lists_them_all and _is_news(key, value, case.state)):
+            is_cut = _CUT.fullmatch(key) and truth_of(value) is True
+            if is_cut and any(map(names_a_diff, case.state)):
+                return f'its "{place}" says that a part of the diff is missing. Give all of it.'
+            is_wanted = any(belongs_in(field, key, value, case) for field in self._fields)
+            if is_wanted or (self._lists_them_all and is_news(key, value, case.state)):
                 return (
                     f'nothing sends the field "{place}", so the judge would not see it. Add it to'
                     f' [state]. If it is not evidence, write unsent = ["{place}"] under [fields].'
                 )
-            is_notable = place not in self._noted and (has_words(value) or _has_steps(key, value))
-            if is_notable and _is_news(key, value, case.state):
+            is_notable = place not in self._noted and (has_words(value) or has_steps(key, value))
+            if is_notable and is_news(key, value, case.state):
                 self._noted[place] = None
         for name in self._skippable:
             if name not in case.state and (found := self._place_of(name, case.row)):
@@ -93,7 +82,7 @@ class UnsentFields:
 
     def places_in(self, row: dict[str, Any]) -> list[str]:
         """Return where a row has evidence that no expression reads."""
-        return [place for place, key, value in self._unsent(row, {}) if _is_news(key, value, {})]
+        return [place for place, key, value in self._unsent(row, {}) if is_news(key, value, {})]
 
     def notes(self) -> list[str]:
         if not self._noted:
@@ -123,7 +112,7 @@ class UnsentFields:
         if holder == "state" and self._lists_them_all:  # All of it was put there for the judge.
             unread = [key for key in unread if not is_an_answer_key(key)]
         else:
-            unread = [key for key in unread if role_of(key) in EVIDENCE]
+            unread = [key for key in unread if _names_evidence(key) or _CUT.fullmatch(key)]
         places = ((f"{holder}.{key}" if holder else key, key) for key in unread)
         return [(place, key) for place, key in places if place not in self._declared]
 
@@ -147,56 +136,11 @@ def _is_named_as(name: str, key: str) -> bool:
     return last == name or (names_sources(name) and names_sources(last))
 
 
-def _fills_a_gap(field: _SentField, key: str, value: Any, case: Case) -> bool:
-    """An optional field is absent, although the case has it under another name."""
-    if not field.is_optional or not is_empty(case.state.get(field.name)):
-        return False
-    is_listed = any(route[-1] == key for route in field.routes)
-    return (is_listed or (names_sources(field.name) and names_sources(key))) and has_text(value)
-
-
-def _continues_a_trace(field: _SentField, key: str, value: Any, case: Case) -> bool:
-    """Some harnesses keep the last reply, or what the agent did, beside the messages."""
-    if len(field.routes) < 2 or role_of(field.name) is not Role.TRACE:
-        return False
-    if (trace := case.state.get(field.name)) is None or is_empty(value):
-        return False
-    if role_of(key) is Role.OUTPUT and names_a_reply(key):
-        return not ends_in(trace, value)
-    return _has_steps(key, value) and _is_news(key, value, agents_part_of(trace))
-
-
-def _is_the_models_diff(field: _SentField, key: str, value: Any, case: Case) -> bool:
-    """Beside an output that is another diff, `diff` or `patch` is often the reference."""
-    if len(field.routes) < 2 or not _names_a_diff(field.name) or field.name not in case.state:
-        return False
-    if names_a_model(key) and _names_a_diff(key):
-        return True  # Even an empty one.
-    sent = case.state[field.name]
-    made = (at_route(case.row, route) for route in field.routes if names_a_model(route[-1]))
-    if role_of(key) is not Role.OUTPUT or sent in made:
-        return False
-    return any(files_in(text)[1] and str(sent).strip() not in text for text in texts_in(value))
-
-
-_RULES = (_fills_a_gap, _continues_a_trace, _is_the_models_diff)
-
-
 def _is_sent(value: Any, state: dict[str, Any]) -> bool:
     """In the state, a picture has been replaced by a note."""
     return value in state.values() or without_media(value)[0] in state.values()
 
 
-def _is_news(key: str, value: Any, sent: Any) -> bool:
-    """Return true if the value says something that `sent` does not. Any output says something."""
-    if has_text(value):
-        return not is_repeated_in(sent, value)
-    return role_of(key) is Role.OUTPUT and not is_empty(value)
-
-
-def _names_a_diff(name: str) -> bool:
-    return snake_case(name).endswith(("diff", "patch"))
-
-
-def _has_steps(key: str, value: Any) -> bool:
-    return role_of(key) is Role.TRACE and type(json_inside(value)) is list
+def _names_evidence(key: str) -> bool:
+    is_final = role_of(key) is Role.OUTPUT_OR_REFERENCE and snake_case(key).startswith("final_")
+    return role_of(key) in EVIDENCE or is_final

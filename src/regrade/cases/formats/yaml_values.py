@@ -13,6 +13,8 @@ from regrade.core.errors import RegradeError
 MAX_YAML_BYTES = 256 * 2**20
 _MAX_EXPANSION = 100
 _ALWAYS_ALLOWED = 2**24
+_HASH_IN_A_TEXT = re.compile(r" #\S")
+_LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _PLAIN_SCALARS = {
     "null": r"(?:~|null|Null|NULL|)\Z",
     "bool": r"(?:true|True|TRUE|false|False|FALSE)\Z",
@@ -33,7 +35,16 @@ class _Loader(yaml.CSafeLoader):
         keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
         if len(set(keys)) < len(keys):
             raise yaml.MarkedYAMLError(None, None, "a key is repeated", node.start_mark)
+        if node.flow_style and any(map(_has_no_colon, node.value)):
+            problem = "a comma has cut a text in two. Put it in quotes"
+            raise yaml.MarkedYAMLError(None, None, problem, node.start_mark)
         return super().construct_mapping(node, deep)
+
+
+def _has_no_colon(pair: tuple[yaml.Node, yaml.Node]) -> bool:
+    key, value = pair
+    is_null = value.value == "" and value.tag.endswith(":null")
+    return is_null and (" " in key.value or key.end_mark.index == value.start_mark.index)
 
 
 def yaml_rows(name: str, file: BinaryIO) -> Iterator[Row | BadRow]:
@@ -46,6 +57,7 @@ def yaml_rows(name: str, file: BinaryIO) -> Iterator[Row | BadRow]:
     loader = _Loader(text)
     try:
         _check_limits(name, text)
+        _check_comments(text)
         while loader.check_node():
             document = loader.get_node()
             if document is None or document.tag.endswith(":null"):
@@ -81,3 +93,16 @@ def _check_limits(name: str, text: bytes) -> None:
                 problem = f"its aliases expand to over {_MAX_EXPANSION} times its size"
         if problem:
             raise RegradeError(f"{name}: {problem}.")
+
+
+def _check_comments(text: bytes) -> None:
+    """In `reply: Your order #4411 is lost`, all that follows "order" is a comment."""
+    if not _HASH_IN_A_TEXT.search(decoded := text.decode("utf-8-sig")):
+        return
+    lines = _LINE_BREAK.split(decoded)
+    for event in yaml.parse(text, _Loader):
+        is_plain = isinstance(event, yaml.ScalarEvent) and not event.style
+        end: Any = event.end_mark
+        if is_plain and _HASH_IN_A_TEXT.match(lines[end.line], end.column):
+            problem = "a # cuts this text short. Quote the text, or put a space after the #"
+            raise yaml.MarkedYAMLError(None, None, problem, end)
