@@ -23,7 +23,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch, judge):
 def graded(*files, out="run", **options):
     tables = suite(policy=NIGHTLY, fields={"rows": "samples"})
     files = [*files, write_cases("good.jsonl", cases(100))]
-    return regrade.run(tables, files, out=out, **options)
+    return regrade.run(tables, files, out=out, **UNPACED, **options)
 
 
 def saved(name, text):

@@ -228,10 +228,11 @@ def test_a_replay_holds_a_binary_that_the_stored_run_did_not_record(grade, tmp_p
     assert regrade.open_run(tmp_path / "again").summary.verdicts["review"] == 1
 
 
-def test_a_failed_call_is_not_lost_by_way_of_a_line_that_was_cut(grade, tmp_path):
+@pytest.mark.parametrize("is_cut", [True, False])
+def test_a_failed_call_is_not_lost_by_way_of_a_cut_line_or_a_copy(grade, tmp_path, is_cut):
     file, good = tmp_path / "cases.jsonl", json.dumps({"id": "a", "state": "A reply."})
     failed, statuses = json.dumps({"id": "b", "state": "It is", "error": "Timed out"}), []
-    for last in (failed, failed[:15], ""):
+    for last in (failed, failed[:15] if is_cut else good, ""):
         file.write_text(f"{good}\n{last}")
         statuses.append(grade(file).summary.exit_status)
     assert statuses == [4, 4, 4]

@@ -583,3 +583,33 @@ def test_a_release_of_a_lost_answer_ends_when_its_question_becomes_a_veto(judge,
     assert regrade.open_run(run).summary.exit_status == 0
     stricter = suite(policy={"vetoes": {"harm": {"review_at": 0.35}}}) | questions
     assert regrade.rescore(run, stricter, out=tmp_path / "new").run.summary.exit_status == 4
+
+
+VETO = {"vetoes": {"own*": {"review_at": 0.3}}}
+OWN_GATE = {"gates": {"own*": {"pass_at": 0.9, "fail_below": 0}}}
+
+
+@pytest.mark.parametrize(
+    ("answer", "before", "after", "status"),
+    [
+        (0.7, {"weights": {"other": 1}, "observe": ["own*"]}, {"weights": {"o*": 1}}, 3),
+        (ABSENT, {"observe": ["own*"]}, VETO, 4),
+        (ABSENT, OWN_GATE, VETO, 4),
+        (ABSENT, VETO, VETO | {"pass_at": 0.95}, 0),
+        (0.89, OWN_GATE, OWN_GATE | {"values": {"own*": {"harm": True}}}, 3),
+        (0.89, OWN_GATE, OWN_GATE | {"pass_at": 0.95}, 0),
+    ],
+)
+def test_a_release_ends_when_the_policy_makes_more_of_an_own_question(
+    judge, grade, tmp_path, answer, before, after, status
+):
+    own, other = ({"type": "noul", "instructions": f"It is {word}."} for word in ("own", "other"))
+    judge.answer = lambda asked: answer if "own" in asked.question["instructions"] else 0.8
+    rows = [{"id": "a", "state": "A reply.", "questions": {"own_1": own}}]
+    old, new = (
+        suite(policy=policy) | {"questions": {"other": other}} for policy in (before, after)
+    )
+    run = grade(rows, old)
+    regrade.label(run, case="a", label="pass")
+    assert regrade.open_run(run).summary.exit_status == 0
+    assert regrade.rescore(run, new, out=tmp_path / "new").run.summary.exit_status == status

@@ -4,8 +4,9 @@ A label keeps each cause as a short key. The key names a question by the hash of
 evidence, so a renamed question is the same cause and a reworded one is a new cause.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from hashlib import sha256
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,7 +17,9 @@ from regrade.core.question import Questions
 from regrade.core.result import Decision, Measurement, Result
 from regrade.core.verdict import Verdict
 from regrade.decide.thresholds import misses
+from regrade.suite.rules import Scale
 from regrade.suite.schema import Suite
+from regrade.suite.table import KeyedError
 
 _MILDER = {
     CauseCode.GATE_FAILED: CauseCode.GATE_LOW,
@@ -25,8 +28,19 @@ _MILDER = {
 """Whoever releases a value under a fail threshold also releases it under the pass threshold."""
 _HIDING = UNREADABLE | {CauseCode.CHECK_FAILED, CauseCode.UNKNOWN_PATHS}
 """The causes that keep part of the suite from being applied, as an absent answer does."""
+_ABOUT_A_VALUE = {*_MILDER, CauseCode.GATE_LOW, CauseCode.WEIGHTED_LOW, CauseCode.VETO}
 _ANY_FAILURE = "*"
 _RELEASES_NOTHING = "none"
+
+
+class _Use(NamedTuple):
+    """The kinds of rule that a policy has for a question, and how its answer becomes a value."""
+
+    rules: frozenset[str]
+    scale: Scale | None
+
+
+_UNUSED = _Use(frozenset(), None)
 
 
 def settle(measurement: Measurement, decision: Decision, review: Review) -> Verdict:
@@ -67,46 +81,64 @@ def without_files(event: LabelEvent, paths: Iterable[str]) -> LabelEvent:
     return replace(event, covers=tuple(key for key in event.covers if key not in keys))
 
 
-def under_another_suite(event: LabelEvent, old: Suite, new: Suite) -> LabelEvent:
+def under_another_suite(
+    event: LabelEvent, questions: Questions, old: Suite, new: Suite
+) -> LabelEvent:
     """The same label, without the releases that mean something else under the new suite.
 
-    A check that was rewritten is another check, and a value that had no weight was no cause. Where
-    a row could not be graded, lacked evidence or had unknown paths, the release does not extend to
-    what the new suite would have looked for.
+    `questions` are those that its case had under the old one. A check that was rewritten is another
+    check, and a value that had no weight was no cause. Where a row could not be graded, lacked
+    evidence or had unknown paths, the release does not extend to what the new suite would look for.
     """
-    if old.sha256 == new.sha256:
+    if old.sha256 == new.sha256 or not event.covers:
         return event
+    own = {name: question for name, question in questions.items() if name not in old.questions}
+    before, after = _uses(old, questions), _uses(new, Questions(own | new.questions))
     checks = old.checks.keys() | new.checks.keys()
     rewritten = [name for name in checks if old.checks.get(name) != new.checks.get(name)]
     ended = {_key(Cause(CauseCode.CHECK_FAILED, subject=name), Questions()) for name in rewritten}
     ended |= {f"{key} {_ANY_FAILURE}" for key in ended}
-    unweighted = old.questions.keys() - old.rules(old.questions).weights.keys()
-    ended |= {_key(Cause(CauseCode.WEIGHTED_LOW, name), old.questions) for name in unweighted}
-    # Nobody saw the answer that now decides, if it was lost or a failed check came first.
-    newly_deciding = _deciding(new) - _deciding(old)
-    unasked = [name for name, q in old.questions.items() if q.routed_sha256 in newly_deciding]
-    for code in (CauseCode.CHECK_FAILED, CauseCode.NO_ANSWER, CauseCode.EMPTY_FIELD):
-        ended |= {_key(Cause(code, name), old.questions) for name in unasked}
+    for name, question in questions.items():
+        had, has = (uses.get(question.routed_sha256, _UNUSED) for uses in (before, after))
+        codes = set() if "weight" in had.rules else {CauseCode.WEIGHTED_LOW}
+        if has.rules - had.rules:  # Nobody saw the answer that now decides.
+            codes |= {CauseCode.CHECK_FAILED, CauseCode.NO_ANSWER, CauseCode.EMPTY_FIELD}
+        if has.scale != had.scale:  # The same answer now has another value.
+            codes |= _ABOUT_A_VALUE
+        ended |= {_key(Cause(code, name), questions) for code in codes}
     if not {*new.policy.sensitive_paths} <= {*old.policy.sensitive_paths}:
         ended.add(CauseCode.UNKNOWN_PATHS)
-    if newly_deciding or not _demands(new) <= _demands(old):
+    if not _demands(new, after) <= _demands(old, before):
         ended.update(key for key in event.covers if key.partition(" ")[0] in UNREADABLE)
     if not {*new.required_fields} <= {*old.required_fields}:
         ended.update(key for key in event.covers if key.partition(" ")[0] == Absence.NO_EVIDENCE)
     return replace(event, covers=tuple(key for key in event.covers if key not in ended))
 
 
-def _deciding(suite: Suite) -> set[str]:
-    """The hashes of the questions that have a gate, a veto or a weight."""
-    rules = suite.rules(suite.questions)
-    ruled = {*rules.gates, *rules.vetoes, *rules.weights}
-    return {question.routed_sha256 for name, question in suite.questions.items() if name in ruled}
+def _uses(suite: Suite, questions: Questions) -> dict[str, _Use]:
+    """What the policy does with each question, by the question's hash."""
+    try:
+        rules = suite.rules(questions)
+    except KeyedError:  # The case's own questions do not fit, so it is ungraded.
+        questions, rules = suite.questions, suite.rules(suite.questions)
+    kinds: dict[str, Container[str]] = {
+        "gate": rules.gates,
+        "veto": rules.vetoes,
+        "weight": rules.weights,
+    }
+    return {
+        question.routed_sha256: _Use(
+            frozenset(kind for kind, ruled in kinds.items() if name in ruled),
+            rules.scales.get(name),
+        )
+        for name, question in questions.items()
+    }
 
 
-def _demands(suite: Suite) -> set[str]:
-    """What the suite examines in every case: its questions, checks and sensitive paths."""
-    questions = (question.routed_sha256 for question in suite.questions.values())
-    return {*questions, *suite.checks.values(), *suite.policy.sensitive_paths}
+def _demands(suite: Suite, uses: dict[str, _Use]) -> set[str]:
+    """What the suite examines in a case: its questions, which of them decide, checks and paths."""
+    deciding = (f"{question} decides" for question, use in uses.items() if use.rules)
+    return {*uses, *deciding, *suite.checks.values(), *suite.policy.sensitive_paths}
 
 
 def causes_id(result: Result, suite: Suite, shown_label: Label | None = None) -> str:
@@ -120,7 +152,9 @@ def causes_id(result: Result, suite: Suite, shown_label: Label | None = None) ->
         return _RELEASES_NOTHING + ending
     keys = sorted(_keys(_blocking(result.measurement, result.decision), result))
     if any(cause.absence or cause.code in _HIDING for cause in result.causes):
-        keys += sorted(_demands(suite)) + sorted(_deciding(suite)) + sorted(suite.required_fields)
+        uses = _uses(suite, result.measurement.questions)
+        keys += sorted(_demands(suite, uses)) + sorted(suite.required_fields)
+        keys += [" ".join(sorted(uses[question].rules)) for question in sorted(uses)]
     # The letter keeps a spreadsheet from reading it as a number.
     return "c" + sha256("\n".join(keys).encode()).hexdigest()[:15] + ending
 

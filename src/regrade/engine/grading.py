@@ -38,6 +38,7 @@ _MAX_OPEN_BYTES = 32 * 2**20
 _GRACE_S = 2.0
 """On an interruption, how long answers that are already paid for may take to arrive."""
 _TICK_S = 0.2
+_FIRST_COUNT_S = 0.005
 _RESULT_LOST = "The grading of a case was cancelled, so it has no result. Resume the run."
 
 
@@ -77,6 +78,8 @@ class Grading:
     async def grade(self, cases: AsyncIterator[Case], counting: Iterator[int] | None) -> str | None:
         """Returns why the run stopped early, or None if it finished."""
         feeding = anyio.CancelScope()
+        # After a kill, only a size that was recorded shows that the input has shrunk.
+        self._count_input(counting, for_s=_FIRST_COUNT_S)
         try:
             # asyncio's group, not anyio's: a task costs 3 microseconds here, and 20 there.
             async with asyncio.TaskGroup() as tasks:

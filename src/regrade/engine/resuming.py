@@ -227,7 +227,7 @@ def _shrinkages(
     if (now := _count_readable(current)) < (then := _count_readable(earlier)):
         yield "", _shrunk("The input", then, "readable cases", now)
     if (now := _count_cases(current)) < (then := _count_cases(earlier)):
-        yield "", _shrunk("The input", then, "whole rows", now)
+        yield "", _shrunk("The input", then, "whole and distinct rows", now)
     before, after = (Counter(row.file for row in rows) for rows in (earlier, current))
     in_new_files = sum(count for file, count in after.items() if file not in before)
     for file, then in before.items():

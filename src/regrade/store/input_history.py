@@ -129,7 +129,8 @@ class InputHistory:
 
     def _add(self, offset: int, result: ResultRecord, *, is_earlier: bool) -> None:
         is_unreadable = result.problem or (result.causes and result.causes[0].code in UNREADABLE)
-        is_a_case = not (is_unreadable and result.causes and result.causes[0].code in NOT_A_CASE)
+        code = result.causes[0].code if result.causes else None
+        is_a_case = code not in NOT_A_CASE and code is not CauseCode.REPEATED_ID
         row = self._row(file_of(result.source), not is_unreadable, is_a_case)
         blocked_at = None if result.verdict is Verdict.PASS else offset
         entry = _Entry(result.case, result.position, row, result.state_sha256, blocked_at)

@@ -259,7 +259,10 @@ class LogWriter(AuditLog):
         """Copy the label events that this run lacks: those of the same id, unless given."""
         if theirs := events or source.label_events(case, content_sha256):
             ours = self.label_events(case, content_sha256)
-            for event in (under_another_suite(each, source.suite, self.suite) for each in theirs):
+            results = source.results_of(case) if source.suite.sha256 != self.suite.sha256 else []
+            questions = results[0].measurement.questions if results else source.suite.questions
+            for each in theirs:
+                event = under_another_suite(each, questions, source.suite, self.suite)
                 if event not in ours:
                     self.add_label(case, content_sha256, event, source.run.id)
 
