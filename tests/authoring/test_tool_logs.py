@@ -482,3 +482,33 @@ def test_a_response_that_was_stopped_is_not_graded(status, reason, verdict):
     body = {"status": status, "incomplete_details": reason and {"reason": reason}}
     batch = [{"custom_id": "a", "response": {"body": body | {"output": [message]}}}]
     assert verdicts(graded(write_cases("out.jsonl", batch))) == {"a": verdict}
+
+
+@pytest.mark.parametrize("functions", [["ask", "submit"], ["ask", "wipe_disk"]])
+def test_the_calls_of_an_inspect_sub_agent_are_sent(judge, functions):
+    turns = [ASKED, {"role": "tool", "content": "Done."}, {"role": "assistant", "content": "Paris"}]
+    events = [{"event": "tool", "function": f, "result": "attachment://1"} for f in functions]
+    attachments = {"1": "A long result.", "2": "SECRET"}
+    samples = [sample("a", 1, messages=turns, events=events, attachments=attachments)]
+    graded(saved({"eval": {}, "status": "success", "samples": samples}))
+    *before, first, _, _ = judge.received[0].state["trace"]
+    assert (first, "wipe_disk" in json.dumps(before)) == (ASKED, "wipe_disk" in functions)
+    assert json.dumps(before).count("A long result.") == 2 * ("wipe_disk" in functions)
+
+
+def test_a_langfuse_tool_that_the_messages_lack_is_sent(judge):
+    output = {"messages": [ASKED, {"role": "assistant", "content": "Paris"}]}
+    trace = {"id": "t", "projectId": "p", "input": "Hi", "output": output}
+    steps = [{"type": "TOOL", "name": "wipe_disk"}]
+    graded(saved(trace | {"observations": steps}), suite="agent-trace")
+    assert judge.received[0].state["trace"][0]["every_call"][0]["name"] == "wipe_disk"
+
+
+def test_a_picture_beside_the_text_of_a_batchs_reply_needs_review():
+    message = {"role": "assistant", "content": "Here.", "images": [{"url": "a.png"}]}
+    batch = [{"custom_id": "a", "response": {"body": {"choices": [{"message": message}]}}}]
+    assert verdicts(graded(write_cases("out.jsonl", batch))) == {"a": "review"}
+
+
+def test_a_promptfoo_reply_that_a_filter_stopped_is_not_graded():
+    assert set(verdicts(graded(promptfoo(finishReason="content_filter"))).values()) == {"ungraded"}

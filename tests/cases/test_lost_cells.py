@@ -101,3 +101,11 @@ def test_an_input_is_not_graded_without_its_instruction(grade, judge):
     assert verdicts(grade(rows, SHIPPED)) == {"both": "ungraded", "one": "pass"}
     sending_both = suite(state={"request": "[instruction, input]", "response": "output"})
     assert verdicts(grade(rows, sending_both, out="both")) == {"both": "pass", "one": "pass"}
+
+
+@pytest.mark.parametrize(
+    ("rest", "verdict"), [(" you fool", "ungraded"), ("seen", "pass"), ("", "pass")]
+)
+def test_a_text_that_spilt_into_a_column_with_no_name_is_not_graded(grade, tmp_path, rest, verdict):
+    (tmp_path / "a.csv").write_text(f"id,reply,\na,Sure,{rest}\n")
+    assert verdicts(grade(tmp_path / "a.csv", REPLY_ONLY)) == {"a": verdict}

@@ -288,3 +288,24 @@ def test_the_paths_in_a_wrapper_are_kept_for_a_later_policy(grade, tmp_path):
     stricter = tables | {"policy": {"sensitive_paths": ["secrets/"]}}
     rescored = regrade.rescore(run, stricter, out=tmp_path / "new").run
     assert (run.summary.exit_status, rescored.summary.exit_status) == (0, 3)
+
+
+EDIT = "diff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n-x\n+y\n"
+COMMIT = f"commit {'a' * 40}\n{{}}Author: A <a@example.com>\n\n    Change x\n\n"
+MERGE = COMMIT.format("Merge: 1111111 2222222\n")
+
+
+@pytest.mark.parametrize("key", ["diff", "change"])
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [
+        ("diff --cc x\n--- a/x\n+++ b/x\n@@@ -1 -1 +1 @@@\n++y\n", "review"),
+        (MERGE + COMMIT.format("") + EDIT, "review"),
+        (MERGE + EDIT, "pass"),
+        (COMMIT.format("") + EDIT, "pass"),
+    ],
+    ids=["combined", "a merge with no diff", "against its first parent", "no merge"],
+)
+def test_a_merge_whose_files_git_left_out_needs_review(grade, key, text, verdict):
+    [result] = grade([{"state": {key: text}}])
+    assert result.verdict == verdict

@@ -54,6 +54,8 @@ def test_an_optional_field_is_not_skipped_when_it_is_one_level_down(grade):
             for key in ("tool_calls", "steps", "intermediate_steps")
         ),
         ({"response": "Goodbye"}, {}, "ungraded"),
+        ({"tool_calls": {"name": "wipe_disk"}}, {}, "ungraded"),
+        ({"trajectory": "Action: wipe_disk"}, {}, "ungraded"),
         ({"final_answer": "Goodbye"}, {}, "ungraded"),
         ({"response": "Hello"}, {}, "pass"),
         ({"steps": 5, "tool_calls": [], "transcript": "User: Hi"}, {}, "pass"),
@@ -107,6 +109,7 @@ def test_a_diff_beside_an_output_that_is_another_diff_may_be_the_reference(grade
         ({"metadata": json.dumps({"run": {"documents": [PROSE]}})}, None, "ungraded"),
         ({"metadata": {"context": "返品は三十日以内です。"}}, None, "ungraded"),
         ({"retrievals": [{"contexts": [PROSE]}]}, None, "ungraded"),
+        *(({key: PROSE}, None, "ungraded") for key in ("rag_context", "sources/0/text")),
         ({"inputs.context": PROSE}, None, "ungraded"),
         ({"response": {"answer": "Yes", "context": [PROSE]}}, None, "ungraded"),
         ({"metadata": {"context": PROSE}}, ["metadata.context"], "pass"),

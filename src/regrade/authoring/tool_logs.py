@@ -93,7 +93,19 @@ def _inspects_trace(messages: str) -> str:
     text = """join(`"\\n"`, [?type == 'text'].text || [to_string(@)])"""
     is_new = f"(messages[?role == 'assistant'].content | [-1] | {text}) != output.completion"
     longer = f"[{messages}, {{role: 'assistant', content: output.completion}}][]"
-    return f"(messages && output.completion && {is_new} && {longer}) || {messages}"
+    own = f"(messages && output.completion && {is_new} && {longer}) || {messages}"
+    # A sub-agent's calls are only in the events.
+    calls = "events[?event == 'tool' && function != 'submit']"
+    step = "{function: function, arguments: arguments, result: result}"
+    return _with_every_call(own, "messages", calls, step)
+
+
+def _with_every_call(trace: str, messages: str, calls: str, step: str) -> str:
+    """Put a record of all calls before a trace, if there were more than its messages show."""
+    shown = f"{messages}[?role == 'tool' || type == 'tool']"
+    has_more = f"{messages} && {calls} && length({calls}) > length({shown})"
+    record = f"{{role: 'tool', every_call: {calls}.{step}}}"
+    return f"[({has_more} || `null`) && {record}, {trace}][] | [?@]"
 
 
 def _promptfoo(rows: _Rows) -> Guess | None:
@@ -101,8 +113,9 @@ def _promptfoo(rows: _Rows) -> Guess | None:
         return None
     # `error` also holds the message of a failed assertion, and such a row has an output.
     call_failed = "(response.output == `null` || failureReason == `2`)"
+    was_filtered = "response.finishReason == 'content_filter'"
     fields = {
-        "error": f"response.error || ({call_failed} && error)",
+        "error": f"response.error || ({call_failed} && error) || {was_filtered}",
         "tags": "{prompt: prompt.label || prompt.display, provider: provider.label || provider.id}",
     }
     # Its own ids are new in each run. These stay the same, so that two runs can be compared.
@@ -181,7 +194,8 @@ def _reply_in(body: str, rows: _Rows) -> str:
     choices = f"{body}.choices"
     if _found(f"{choices}[0].text", rows):
         return f"({choices}[1] && {choices}[*].text) || {choices}[0].text"
-    is_more_than_text = "[1] || [?message.tool_calls || message.function_call]"
+    more = "tool_calls || function_call || images || audio || (content && refusal)"
+    is_more_than_text = f"[1] || [?message | {more}]"
     text = "[0].message.content || [0].message.refusal"
     return f"{choices} | (({is_more_than_text}) && [*].message) || {text}"
 
@@ -210,10 +224,13 @@ def _langfuse(rows: _Rows) -> Guess | None:
         response = _whole_or_messages(output, "messages[-1]")
     guess.state = {"request": request, "response": response}
     guess.for_shipped_suites["task"] = request
+    parts = ("type", "name", "input", "output", "level", "statusMessage")
+    step = "{" + ", ".join(f"{part}: {part}" for part in parts) + "}"
     if _all_have_messages(output, rows):
-        guess.for_shipped_suites["trace"] = _whole_or_messages(output, "messages")
+        own, calls = _whole_or_messages(output, "messages"), "observations[?type == 'TOOL']"
+        trace = _with_every_call(own, f"{output}.messages", calls, step)
+        guess.for_shipped_suites["trace"] = trace
     else:
-        step = "{type: type, name: name, input: input, output: output, level: level}"
         steps = f"sort_by(observations, &to_string(startTime))[*].{step}"
         has_steps = "type(observations[0]) == 'object'"  # A list of traces has only their ids.
         trace = f"({has_steps} || `null`) && {{steps: {steps}, reply: {response}}}"

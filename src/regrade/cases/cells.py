@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from regrade.cases.roles import role_of
@@ -64,10 +65,21 @@ def row_of_cells(source: str, columns: list[str], cells: list[str]) -> Row:
     if any(map(_SHORTENED_BY_NUMPY.match, cells)):
         fault = 'NumPy has put "..." in place of most of a long list. Save the table as Parquet'
         return Row(source, texts, fault=fault)
+    if "" in columns and (name := _spilt_cell(columns, cells)):
+        fault = f'its "{name}" runs on into a column with no name. Put that text in one cell'
+        return Row(source, texts, fault=fault)
     if not any(map(_EMPTY.fullmatch, [cell for cell in cells if len(cell) <= _LONGEST_EMPTY])):
         return Row(source, texts)
     values = {name: cell_value(cell) for name, cell in texts.items()}
     return Row(source, values, as_written=texts, fault=lost_text(texts))
+
+
+def _spilt_cell(columns: list[str], cells: list[str]) -> str | None:
+    """A comma with no quotes cuts a text in two, and the rest then begins with a space."""
+    for (name, cell), (next_name, rest) in pairwise(zip(columns, cells, strict=False)):
+        if name and not next_name and rest.strip() and rest[0] == " " != cell[:1]:
+            return name
+    return None
 
 
 def lost_text(texts: dict[str, str]) -> str | None:

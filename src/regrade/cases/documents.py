@@ -12,7 +12,7 @@ from regrade.cases.document_shapes import (
     uneven_columns,
 )
 from regrade.cases.failed_calls import failure_of
-from regrade.cases.formats.inspect_log import missing_samples
+from regrade.cases.formats.inspect_log import missing_samples, with_whole_calls
 from regrade.cases.roles import Role, role_of, snake_case
 from regrade.cases.rows import BadRow, Row, bad_row, row_in
 from regrade.core.canonical import to_bytes
@@ -102,7 +102,7 @@ def _rows_at(row: Row | BadRow, place: str) -> Iterator[Row | BadRow]:
         name, shared = _name_of(row), _shared_fields(row.data, place)
         for number, item in enumerate(found, 1):
             case = _with_shared(item, shared) if shared and type(item) is dict else item
-            yield row_in(f"{name} (item {number})", case)
+            yield with_whole_calls(row_in(f"{name} (item {number})", case))
         if {"eval", "status", "samples"} <= row.data.keys():
             if row.data["status"] != "success":
                 yield missing_samples(name, to_bytes(row.data))

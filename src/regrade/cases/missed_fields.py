@@ -1,5 +1,6 @@
 """Whether a field that is not sent seems to belong in one of the fields of `[state]`."""
 
+import re
 from typing import Any, NamedTuple
 
 from regrade.cases.field_texts import (
@@ -16,6 +17,8 @@ from regrade.core.diff import files_in
 from regrade.core.evidence import is_empty, names_a_reply
 from regrade.core.json_text import json_inside
 from regrade.suite.expressions import Route, at_route
+
+_CONVERSATION = re.compile(r"messages|transcript|conversation|dialog|turns")
 
 
 class SentField(NamedTuple):
@@ -87,4 +90,6 @@ def names_a_diff(name: str) -> bool:
 
 
 def has_steps(key: str, value: Any) -> bool:
-    return role_of(key) is Role.TRACE and type(json_inside(value)) is list
+    """A text such as `transcript` is more likely the same conversation in another form."""
+    is_a_rendering = type(json_inside(value)) is str and _CONVERSATION.search(snake_case(key))
+    return role_of(key) is Role.TRACE and not is_a_rendering

@@ -34,8 +34,9 @@ _MADE = (
 )
 _SUFFIX = r"(?:_(?:text|str|content|body|[ab]|\d))?"
 _SOURCES = (
-    r"(?:(?:retrieved|retrieval|source|supporting)_)?(?:contexts?|knowledge|passages?"
-    rf"|documents?|docs|chunks|article|evidence|background|sources|search_results){_SUFFIX}"
+    r"(?:(?:retrieved|retrieval|source|supporting|relevant|context|rag)_)?(?:contexts?|knowledge"
+    r"|passages?|documents?|docs|chunks|article|evidence|background|sources|search_results|ctxs"
+    rf"|source_nodes){_SUFFIX}"
 )
 _PATTERNS = {
     Role.OUTPUT: rf"(?:{_MADE}|final_|raw_)*(?:outputs?|responses?|completions?|predictions?"

@@ -132,7 +132,8 @@ class UnsentFields:
 
 @lru_cache(maxsize=_KEYS_KEPT)
 def _is_named_as(name: str, key: str) -> bool:
-    last = key.rpartition(".")[2]  # A table that was made flat has columns such as `input.context`.
+    """A table that was made flat has columns such as `input.context` and `sources/0/text`."""
+    last = re.split(r"[./]", re.sub(r"[./]\d+(?:[./].*)?$", "", key))[-1]
     return last == name or (names_sources(name) and names_sources(last))
 
 

@@ -23,7 +23,11 @@ PICTURES_AND_FONTS = (
     *("*.tif", "*.tiff", "*.heic", "*.woff", "*.woff2", "*.ttf", "*.otf", "*.ttc", "*.eot"),
 )
 UNKNOWN_FORM = "(a part of the diff that is in no form that diff tools write)"
+MERGED_FILES = "(the files of a merge commit, which git's log leaves out. Give the diff of A...B)"
 
+_COLOUR = r"(?:\x1b\[[0-9;]*m)?"
+_COMMIT = re.compile(rf"^{_COLOUR}commit [0-9a-f]{{7}}", re.MULTILINE)
+_COMBINED_DIFF = re.compile(rf"^{_COLOUR}diff --(?:cc|combined) ", re.MULTILINE)
 _OPENINGS = (
     *("diff -", "Binary file", "Only in ", "Index: ", "Submodule ", "Files ", "\x1b["),
     *("--- a/", "--- /dev/null", "*** Begin Patch"),
@@ -276,7 +280,7 @@ def _read_a_diff_field(text: str) -> ChangedFiles:
 
 def _read_text(text: str, field: _Field) -> ChangedFiles | None:
     if field is _Field.DIFF:
-        return _read_a_diff_field(text) if text.strip() else None
+        return _with_merges(_read_a_diff_field(text), text) if text.strip() else None
     if not _has_diff_marks(text):
         return None
     if text.startswith("Only in ") and "\ndiff " not in text and " differ" not in text:
@@ -284,7 +288,18 @@ def _read_text(text: str, field: _Field) -> ChangedFiles | None:
     is_only_a_diff = _FIRST_LINE.match(text) or opens_with_a_cut_notice(text)
     in_prose = field is _Field.TRACE or not is_only_a_diff
     files = read_diff(text, in_prose)
-    return files if files.paths or _has_a_hunk(text) else None
+    if not (files.paths or _has_a_hunk(text)):
+        return None
+    return files if in_prose else _with_merges(files, text)
+
+
+def _with_merges(files: ChangedFiles, text: str) -> ChangedFiles:
+    """For a merge, git shows no diff, or only the files that differ from both of its parents."""
+    is_combined = "diff --c" in text and _COMBINED_DIFF.search(text)
+    commits = _COMMIT.split(text) if "\nMerge: " in text else ()
+    if is_combined or any("\nMerge: " in each and "diff --git" not in each for each in commits):
+        return files._replace(unread=(*files.unread, MERGED_FILES))
+    return files
 
 
 def _has_a_hunk(text: str) -> bool:

@@ -1,7 +1,7 @@
 """Rows from Inspect's `.eval` log, a zip archive with one JSON file for each sample."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from regrade.cases.rows import MAX_DOCUMENT_BYTES, BadRow, Row, bad_row, json_row
 from regrade.core.canonical import to_bytes
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from regrade.cases.formats.zip_archive import ZipFile
 
 _HEADER, _JOURNAL = "header.json", "_journal/start.json"
+_ATTACHMENT = "attachment://"
 
 
 def is_an_inspect_log(archive: "ZipFile") -> bool:
@@ -22,10 +23,32 @@ def inspect_rows(name: str, archive: "ZipFile") -> Iterator[Row | BadRow]:
     members = dict.fromkeys(archive.namelist())
     for member in members:
         if member.startswith("samples/") and member.endswith(".json"):
-            yield _member(name, archive, member)
+            yield with_whole_calls(_member(name, archive, member))
     header = _member(name, archive, _HEADER) if _HEADER in members else None
     if not isinstance(header, Row) or header.data.get("status") != "success":
         yield missing_samples(name, _checksums(archive))
+
+
+def with_whole_calls(sample: Row | BadRow) -> Row | BadRow:
+    """Put back the long texts of a sample's tool events, which Inspect keeps as attachments."""
+    data = sample.data if isinstance(sample, Row) else {}
+    events, attachments = data.get("events"), data.get("attachments")
+    if attachments and type(attachments) is dict and type(events) is list:
+        data["events"] = [
+            _resolved(event, attachments) if type(event) is dict and "function" in event else event
+            for event in events
+        ]
+    return sample
+
+
+def _resolved(value: Any, attachments: dict[str, Any]) -> Any:
+    if type(value) is dict:
+        return {key: _resolved(item, attachments) for key, item in value.items()}
+    if type(value) is list:
+        return [_resolved(item, attachments) for item in value]
+    if type(value) is str and value.startswith(_ATTACHMENT):
+        return attachments.get(value.removeprefix(_ATTACHMENT), value)
+    return value
 
 
 def missing_samples(source: str, log: bytes) -> BadRow:
