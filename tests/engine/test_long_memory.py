@@ -171,3 +171,12 @@ def test_a_replay_passes_no_gate_under_another_models_thresholds(grade, tmp_path
 def test_an_unusable_reply_costs_what_it_says(judge, grade):
     judge.fail_next(Response(200, b'{"answers": {}, "usage": {"input_tokens": 50000}}'))
     assert grade(cases(1)).summary.unconfirmed_tokens == 50_000
+
+
+def test_answers_from_loopback_are_not_taken_for_another_hosts(grade, judge, tmp_path):
+    run = regrade.rescore(grade(cases(2)), suite(), out=tmp_path / "rescored").run
+    for url, requests in [
+        (judge.url, 0),
+        ("https://judge.invalid", 2),
+    ]:  # A forecast sends nothing.
+        assert regrade.forecast(suite(), cases(2), reuse=run, base_url=url).requests == requests

@@ -273,3 +273,11 @@ def test_a_judge_of_zeros_and_ones_that_wavers_does_not_excuse_its_opposite(tmp_
     )
     found = regrade.replay(base, out=tmp_path / "b", judge=opposite)
     assert (found.conclusion, found.changed.noise_band) == ("regression", 0.25)
+
+
+@pytest.mark.parametrize(("asked", "value", "status"), [(0, 0.95, 3), (5, 0.1, 3), (5, 0.95, 0)])
+def test_cases_that_never_reach_the_judge_do_not_clear_it(runs, asked, value, status):
+    rows = numbered(700)
+    rows[asked:] = [row | {"checks": {"built": False}} for row in rows[asked:]]
+    base = runs.run("a", rows, keep_states=True)
+    assert runs.replay(base, "b", value, model=NEW).exit_status == status

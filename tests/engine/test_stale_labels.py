@@ -7,7 +7,7 @@ import time
 
 import pytest
 from fake import ABSENT
-from samples import exported, suite
+from samples import exported, records, suite
 
 import regrade
 from regrade import CauseCode
@@ -613,3 +613,24 @@ def test_a_release_ends_when_the_policy_makes_more_of_an_own_question(
     regrade.label(run, case="a", label="pass")
     assert regrade.open_run(run).summary.exit_status == 0
     assert regrade.rescore(run, new, out=tmp_path / "new").run.summary.exit_status == status
+
+
+def test_a_release_of_an_own_question_ends_although_its_case_was_away(judge, grade):
+    judge.answer = lambda asked: ABSENT if "own" in asked.question["instructions"] else 0.95
+    own = {"own_1": {"type": "noul", "instructions": "It is own."}}
+    rows, watching = (
+        [{"id": "a", "state": "A", "questions": own}],
+        suite(policy={"observe": ["own*"]}),
+    )
+    first = grade(rows, watching, out="first")
+    for label in ("fail", "pass"):
+        regrade.label(first, case="a", label=label)
+    gap = grade([rows[0] | {"id": "b", "state": "B"}], watching, out="gap", reuse=first)
+    assert grade(rows, watching, out="same", reuse=gap).summary.exit_status == 0
+    assert grade(rows, suite(policy=VETO), out="stricter", reuse=gap).summary.exit_status == 4
+
+
+def test_a_files_fails_are_written_before_its_passes(grade):
+    run = grade([{"id": name, "state": name} for name in "ab"])
+    regrade.label(run, [{"case": "a", "label": "pass"}, {"case": "b", "label": "fail"}])
+    assert [record["label"] for record in records(run, "label")] == ["fail", "pass"]

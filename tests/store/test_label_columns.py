@@ -12,6 +12,7 @@ import regrade
         ("case,Label,label\nc0,fail,pass", "have one name"),
         ("case,Label,label\nc0,fail,", "have one name"),
         ("case,question_id,label\nc0,polite,pass", "names the question"),
+        ("case,criterion,label\nc0,Polite,pass", "names the question"),
         ("case,Label,label,Note,note\nc0,pass,pass,a,b", None),
     ],
 )

@@ -4,6 +4,7 @@ A label keeps each cause as a short key. The key names a question by the hash of
 evidence, so a renamed question is the same cause and a reworded one is a new cause.
 """
 
+import re
 from collections.abc import Container, Iterable
 from hashlib import sha256
 from typing import NamedTuple
@@ -29,6 +30,8 @@ _MILDER = {
 _HIDING = UNREADABLE | {CauseCode.CHECK_FAILED, CauseCode.UNKNOWN_PATHS}
 """The causes that keep part of the suite from being applied, as an absent answer does."""
 _ABOUT_A_VALUE = {*_MILDER, CauseCode.GATE_LOW, CauseCode.WEIGHTED_LOW, CauseCode.VETO}
+_HASH_LENGTH = 16
+_KEY_OF_A_QUESTION = re.compile(rf"\w+ ([0-9a-f]{{{_HASH_LENGTH}}})")
 _ANY_FAILURE = "*"
 _RELEASES_NOTHING = "none"
 
@@ -93,6 +96,7 @@ def under_another_suite(
     if old.sha256 == new.sha256 or not event.covers:
         return event
     own = {name: question for name, question in questions.items() if name not in old.questions}
+    questions = Questions(own | old.questions)
     before, after = _uses(old, questions), _uses(new, Questions(own | new.questions))
     checks = old.checks.keys() | new.checks.keys()
     rewritten = [name for name in checks if old.checks.get(name) != new.checks.get(name)]
@@ -106,6 +110,11 @@ def under_another_suite(
         if has.scale != had.scale:  # The same answer now has another value.
             codes |= _ABOUT_A_VALUE
         ended |= {_key(Cause(code, name), questions) for code in codes}
+    if old.policy != new.policy:
+        # The case may have had other questions when it was labelled, whose rules are unknown.
+        known = {question[:_HASH_LENGTH] for question in before}
+        named = filter(None, map(_KEY_OF_A_QUESTION.fullmatch, event.covers))
+        ended |= {key[0] for key in named if key[1] not in known}
     if not {*new.policy.sensitive_paths} <= {*old.policy.sensitive_paths}:
         ended.add(CauseCode.UNKNOWN_PATHS)
     if not _demands(new, after) <= _demands(old, before):
@@ -200,5 +209,5 @@ def _failures_within(cause: Cause, facts: Facts) -> list[str]:
 def _key(cause: Cause, questions: Questions) -> str:
     words: list[str | None] = [cause.absence or cause.code, cause.subject, cause.question]
     if cause.question is not None and cause.question in questions:
-        words[-1] = questions[cause.question].routed_sha256[:16]
+        words[-1] = questions[cause.question].routed_sha256[:_HASH_LENGTH]
     return " ".join(filter(None, words))

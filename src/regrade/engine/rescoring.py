@@ -90,6 +90,7 @@ def _rescore(
         model=base.start.model,
         provider=base.provider,
         prompt=base.start.prompt,
+        base_url=base.start.base_url,
         repeats=base.start.repeats,
         files=base.start.files,
         keep_states=base.start.keep_states,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from regrade.core.errors import RegradeError
+from regrade.judge.endpoint import has_left_this_machine
 from regrade.judge.provider import FUNCTION, Provider
 from regrade.judge.versions import is_jev, is_same_model
 from regrade.store.reader import AuditLog
@@ -94,6 +95,8 @@ def check_whose_answers(run: Run, loaded: LoadedSuite) -> list[str]:
 
 
 def _is_same_judge(run: AuditLog, provider: Provider) -> bool:
+    if has_left_this_machine(run.start.base_url, provider.base_url()):
+        return False  # A fake answers under the real model's name.
     # A name that the user gave a function identifies it. Jev's is only left over from the suite.
     is_named = provider.name == FUNCTION and not is_jev(run.start.model)
     return run.provider == provider.name and (is_named or run.start.prompt == provider.prompt())
@@ -102,6 +105,8 @@ def _is_same_judge(run: AuditLog, provider: Provider) -> bool:
 def _difference(run: AuditLog, provider: Provider) -> str:
     if run.provider != provider.name:
         return f'was graded by the provider "{run.provider}", and this run uses "{provider.name}"'
+    if has_left_this_machine(run.start.base_url, provider.base_url()):
+        return "was graded by a server on loopback, such as the fake, and this run uses another"
     theirs, ours = (prompt or "the usual one" for prompt in (run.start.prompt, provider.prompt()))
     what = "function" if provider.name == FUNCTION else "prompt"
     return f"was graded with another {what} ({theirs}) than this run's ({ours})"

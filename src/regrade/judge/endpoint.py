@@ -118,6 +118,12 @@ class Service:
         return key
 
 
+def has_left_this_machine(earlier: str | None, now: str | None) -> bool:
+    """Returns True if the earlier base URL is on loopback, and the later one is not."""
+    old, new = _parse(earlier or ""), _parse(now or "")
+    return old is not None and new is not None and is_loopback(old) and not is_loopback(new)
+
+
 def is_loopback(url: SplitResult) -> bool:
     """Returns True if the URL's host is this machine."""
     try:

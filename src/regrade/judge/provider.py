@@ -54,6 +54,10 @@ class Provider(ABC):
         """Returns the model to ask when neither the suite nor a flag names one."""
         return None
 
+    def base_url(self) -> str | None:
+        """Returns where requests would go, unchecked, or None if there is no server."""
+        return None
+
     def resolved_address(self) -> Address:
         """Returns the address as this machine's environment fills it in, for a worker to use."""
         return Address()

@@ -1,12 +1,14 @@
 """Which columns of a label file are read, and which are not."""
 
 import re
-from collections.abc import Container
 from typing import Any
 
+from regrade.cases.roles import snake_case
 from regrade.cases.row_values import as_id
 from regrade.core.evidence import is_empty
+from regrade.core.json_text import leaves_of
 from regrade.core.label import number_in
+from regrade.core.question import Questions
 from regrade.core.trials import trial_id
 from regrade.store.reader import AuditLog
 from regrade.suite.expressions import expression
@@ -75,11 +77,15 @@ def unread_columns(data: dict[str, Any], fields: Fields) -> list[str]:
 
 
 def check_not_about_one_question(
-    data: dict[str, Any], unread: list[str], questions: Container[str]
+    data: dict[str, Any], unread: list[str], questions: Questions
 ) -> None:
     """Raise ValueError if a column such as `question_id` may narrow the row to one question."""
+    if not unread:
+        return
+    names = {snake_case(text): n for n, q in questions.items() for text in (n, str(q.instructions))}
     for column in unread:
-        if (name := str(data[column]).strip()) in questions:
+        words = (snake_case(str(leaf)) for leaf in leaves_of(data[column]))
+        if name := next(filter(None, map(names.get, filter(None, words))), None):
             raise ValueError(
                 f'"{column}" names the question "{name}", but this pass would release the whole'
                 ' case. Head the columns "question" and "value", or remove that column'

@@ -161,7 +161,8 @@ def label(
         # Labels that are all on held cases came from the queue, even if nobody said so.
         from_queue = all(entry.held for entry in found.entries.values())
         counts = Counter[str]()
-        for entries in found.by_case().values():
+        # If this is interrupted, no release must be there without the file's fails.
+        for entries in sorted(found.by_case().values(), key=_only_passes):
             counts.update(_record(log, entries, from_queue, from_file=source is not None))
     return Labelled(
         recorded=counts["recorded"],
@@ -177,6 +178,10 @@ def label(
         exported_rows=found.exported,
         ignored_columns=tuple(found.ignored_columns),
     )
+
+
+def _only_passes(entries: list[CaseLabels]) -> bool:
+    return all(entry.said.get("label") != "fail" for entry in entries)
 
 
 def _columns(folder: Folder) -> "Columns":

@@ -171,6 +171,7 @@ def _write(shards: Sequence[_FinishedShard], folder: Path) -> None:
             model=first.start.model,
             provider=first.start.provider,
             prompt=first.start.prompt,
+            base_url=first.start.base_url,
             repeats=first.start.repeats,
             advisory=first.start.advisory,
             files=first.start.files,

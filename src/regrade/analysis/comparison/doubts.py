@@ -16,7 +16,7 @@ from regrade.analysis.comparison.findings import (
     PassRateBounds,
 )
 from regrade.analysis.comparison.pairing import Pairs
-from regrade.analysis.comparison.regression import ONE_WAY_P, TAIL
+from regrade.analysis.comparison.regression import ONE_WAY_P, TAIL, whole_bounds
 from regrade.analysis.comparison.run_order import in_number_order
 from regrade.analysis.comparison.runs import (
     GENERATED_IDS,
@@ -71,6 +71,19 @@ def about_leniency(pairs: Pairs, outcomes: Ints) -> str | None:
         f"The judge became more lenient on {laxer:,} cases that did not change, so a gain may be"
         " its own. Replay the base run, and compare with that."
     )
+
+
+def about_unasked(pairs: Pairs, outcomes: Ints, margin: float) -> str | None:
+    """Say so if the judge only seems steady because most cases never reached it."""
+    asked = (pairs.old.replies.sizes > 0) | (pairs.new.replies.sizes > 0)
+    if asked.all() or not pairs.graded.any():
+        return None
+    if not asked.any():
+        return "The judge was asked about no case, so nothing shows whether it changed."
+    if whole_bounds(outcomes[asked], 0).low <= margin:
+        return None
+    changed = np.count_nonzero(outcomes[asked] == PairOutcome.CHANGED)
+    return f"Only {asked.sum():,} cases reached the judge, and {changed:,} of those changed."
 
 
 def why_no_pairs(found: Comparison, base: Side, new: Side) -> str:

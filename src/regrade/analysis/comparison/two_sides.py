@@ -83,6 +83,8 @@ def compare_sides(whole_base: Side, new: Side, margin: float) -> Compared:
         leniency := doubts.about_leniency(pairs, outcomes[matched.graded])
     ):
         incomplete, allowed = [*incomplete, leniency], {"worse"}
+    if differs != "outputs" and (unasked := doubts.about_unasked(matched, outcomes, margin)):
+        incomplete, allowed = [*incomplete, unasked], allowed - {"none"}
     tests: list[DirectionTest | ChangeTest] = [direction] if direction else []
     if differs != "outputs":
         tests.append(change_test)

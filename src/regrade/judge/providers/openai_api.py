@@ -85,6 +85,9 @@ class OpenAIProvider(Provider):
         # Quotas differ by account, and prices by model and server.
         return {"rpm": None, "tps": None, "price_usd_per_mtok": None}
 
+    def base_url(self) -> str:
+        return self.service.choose_base_url(self.address.base_url)
+
     def resolved_address(self) -> Address:
         return Address(*self.service.resolve(*self.address))
 

@@ -27,6 +27,9 @@ class TypeSafeProvider(Provider):
     def default_model(self) -> str:
         return os.environ.get(MODEL_VARIABLE, "").strip() or DEFAULT_MODEL
 
+    def base_url(self) -> str:
+        return SERVICE.choose_base_url(self.address.base_url)
+
     def resolved_address(self) -> Address:
         return Address(*SERVICE.resolve(*self.address))
 
