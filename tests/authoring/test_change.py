@@ -320,3 +320,9 @@ def test_a_few_plain_letters_after_wide_text_are_not_read_as_other_letters(commi
 def test_a_search_for_reports_that_finds_none_is_refused(folder):
     with pytest.raises(RegradeError, match="junit names no report"):
         change(diff="x.diff", junit=folder.glob("reports/*.xml"), repo=folder)
+
+
+def test_a_small_archive_that_ends_in_a_nul_is_not_taken_for_text(commit):
+    archive = gzip.compress(b"BADX" * 99, mtime=0x6B3D41B8)
+    commit("Add", {"a.gz": archive.decode("latin-1")})
+    assert read_diff(change("HEAD")["state"]["diff"]).unread == ("a.gz",)

@@ -16,7 +16,7 @@ PICKED = {"response": "state.response || response"}
     ("more", "verdict"),
     [
         *(({key: "Timed out"}, "ungraded") for key in ("error", "Exception", "errorMessage")),
-        *(({key: "Timed out"}, "ungraded") for key in ("model_error", "error_details")),
+        *(({key: "Timed out"}, "ungraded") for key in ("model_error", "error_details", "error_y")),
         ({"api_error": {"code": 429}}, "ungraded"),
         ({"error": {"code": 0, "message": ""}, "err": 0.02}, "pass"),
         ({"error/type": "Timeout"}, "ungraded"),

@@ -139,8 +139,9 @@ def _is_text(text: str, raw: bytes) -> bool:
     """Return true if this reading of the bytes looks like text, and hides no plain text."""
     is_mostly_ascii = len(text.encode("ascii", "ignore")) > len(text) / 2
     kinds = {unicodedata.category(character) for character in set(text) if not character.isspace()}
+    has_lines = "\n" in text[:-1]  # Any data that ends in a NUL seems to end in a line break.
     return (
-        (is_mostly_ascii or "\n" in text or text.startswith("\ufeff"))
+        (is_mostly_ascii or has_lines or text.startswith("\ufeff"))
         and kinds.isdisjoint(("Cc", "Cn", "Co"))
         and not _HALF_A_LINE_BREAK.search(text)
         and not _hides_plain_text(raw, text)

@@ -32,7 +32,7 @@ _MADE = (
     r"(?:model|actual|generated|llm|ai|assistant|bot|agent|candidate|predicted|pred|machine|student"
     r"|rag|system)_"
 )
-_SUFFIX = r"(?:_(?:text|str|content|body|[ab]|\d))?"
+_SUFFIX = r"(?:_(?:text|str|content|body|[abxy]|\d))?"
 _SOURCES = (
     r"(?:(?:retrieved|retrieval|source|supporting|relevant|context|rag)_)?(?:contexts?|knowledge"
     r"|passages?|documents?|docs|chunks|article|evidence|background|sources|search_results|ctxs"
@@ -45,8 +45,9 @@ _PATTERNS = {
     r"|(?:git|output|submitted|proposed)_(?:patch|diff)"
     r"|generated|candidate|submission|text|content|claim|preds?|resps",
     Role.INPUT: rf"{_GIVEN}(?:inputs?|question|prompt|query|request|instructions?|task|goal|message"
-    rf"|problem|problem_statement|report|issue|ticket|spec|vars|premise|utterance){_SUFFIX}"
-    r"|acceptance_criteria|system|user|source_text|title|subject|description|choices|options",
+    rf"|problem|problem_statement|report|issue|ticket|spec|specification|vars|premise|utterance){_SUFFIX}"
+    r"|acceptance_criteria|requirements|developer_message"
+    r"|system|user|source_text|title|subject|description|choices|options",
     Role.CONTEXT: rf"{_SOURCES}"
     r"|policy|tools|tool_definitions|conventions|(?:chat_|conversation_)?history",
     Role.TRACE: r"(?:agent_|chat_)?(?:messages|trace|trajectory|traj|transcript|conversations?"
@@ -69,7 +70,7 @@ _ANSWER = re.compile(
 _CALLS_ERROR = re.compile(
     r"(?:(?:api|call|generation|inference|llm|provider|request|run|model|agent|http|client|server"
     r"|openai|anthropic|is|has|last|task|job)_)?(?:err|error|exception|traceback|stack_?trace)"
-    r"(?:_(?:message|msg|code|text|str|reason|details?|info|traceback))?"
+    r"(?:_(?:message|msg|code|text|str|reason|details?|info|traceback))?(?:_[xy])?"
     r"|exception_type|exc_info|errored"
 )
 """`errors` and `error_type` are not here, since they are usual names for what a person marked."""
