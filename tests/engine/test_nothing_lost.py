@@ -11,6 +11,8 @@ from samples import Offline, cases, suite, write_cases
 
 import regrade
 from regrade.store import cache
+from regrade.store.chain import write_failure
+from regrade.store.writer import LogWriter
 
 
 @pytest.fixture
@@ -236,3 +238,15 @@ def test_a_failed_call_is_not_lost_by_way_of_a_cut_line_or_a_copy(grade, tmp_pat
         file.write_text(f"{good}\n{last}")
         statuses.append(grade(file).summary.exit_status)
     assert statuses == [4, 4, 4]
+
+
+def test_a_write_that_fails_as_grading_ends_is_named(grade, monkeypatch):
+    def full(log, tokens):
+        if tokens:
+            return
+        log.chain.failure = write_failure(log.path, OSError(28, "No space left on device"))
+        raise log.chain.failure
+
+    monkeypatch.setattr(LogWriter, "set_in_flight", full)
+    with pytest.raises(regrade.RegradeError, match="No space left"):
+        grade(cases(3))

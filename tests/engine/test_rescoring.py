@@ -1,9 +1,10 @@
 from contextlib import nullcontext
 
 import pytest
-from samples import cases, exported, suite
+from samples import cases, exported, suite, verdicts
 
 import regrade
+from regrade.present.next_steps import after_summary
 
 QUESTIONS = suite()["questions"]
 
@@ -175,12 +176,24 @@ def test_answers_are_not_rescored_under_a_higher_min_label_mass(
         assert regrade.rescore(run, other, out=tmp_path / "new").run.summary.exit_status == 0
 
 
-def test_a_killed_rescore_cannot_be_finished_on_fewer_cases(base, grade, tmp_path):
+@pytest.fixture
+def killed(base, tmp_path):
+    """A rescore that was killed before its last case."""
     log = regrade.rescore(base, suite(), out=tmp_path / "whole").run.folder / "audit.jsonl"
     lines = log.read_bytes().splitlines(keepends=True)
     last_result = max(
         n for n, line in enumerate(lines) if b'"verdict":' in line and b'"case":' in line
     )
     (tmp_path / "killed").mkdir()
-    (tmp_path / "killed" / "audit.jsonl").write_bytes(b"".join(lines[:last_result]))
+    (tmp_path / "killed" / "audit.jsonl").write_bytes(b"".join(lines[: last_result - 1]))
+    return tmp_path / "killed"
+
+
+def test_a_killed_rescore_is_finished_by_another_which_counts_each_answer_once(base, killed):
+    assert "regrade rescore" in next(after_summary(regrade.open_run(killed)))[1]
+    run = regrade.rescore(base, suite(), out=killed).run
+    assert (run.summary.reused_replies, verdicts(run)) == (3, verdicts(base))
+
+
+def test_a_killed_rescore_cannot_be_finished_on_fewer_cases(killed, grade):
     assert grade(cases(2), out="killed").summary.exit_status == 4

@@ -164,6 +164,7 @@ async def grade(
         if selection:
             cases = selection.cases(cases)
         stopped = await grading.grade(cases, counting) or why_partial
+        log.chain.flush()  # If a write has failed, this raises the cause, which no seal can hold.
         if stopped is None:
             size = grading.cases_read
             if sampler:

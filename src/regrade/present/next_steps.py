@@ -34,6 +34,10 @@ def after_summary(run: "Run", resume: str | None = None) -> Iterator[NextStep]:
         if not (resume or run.start.rescored):
             purpose += " (leave out --sample and --stop-early)"
         yield grade_again(purpose, run, resume)
+    elif not summary.finished and run.start.rescored:
+        rescore = command("rescore", "BASE", "SUITE", "--out", folder)
+        yield "If the rescore was stopped, finish it at no cost:", rescore
+        yield grade_again("If its base was unfinished, grade the rest", run, resume)
     elif not summary.finished:
         yield grade_again("To resume the run", run, resume)
     elif summary.exit_status == 4:

@@ -35,6 +35,7 @@ from regrade.store.records import (
     Record,
     RemovedRecord,
     ReplyRecord,
+    ResultRecord,
     RunRecord,
     SampleRecord,
     Seal,
@@ -230,13 +231,19 @@ class LogWriter(AuditLog):
     def add_copy(self, copy: ResultCopy, questions: Questions, source: AuditLog) -> None:
         """Record a result that was made from another run's replies, with those and its labels."""
         record = copy.record
-        for part, reply in zip(record.parts, copy.replies, strict=True):
-            self._define_questions(source.questions(reply.questions))
-            part.reply = self.append(reply)
-        self._define_questions(questions)
-        self.append(record)
+        if not (self.was_resumed and self._has_copied(record)):
+            for part, reply in zip(record.parts, copy.replies, strict=True):
+                self._define_questions(source.questions(reply.questions))
+                part.reply = self.append(reply)
+            self._define_questions(questions)
+            self.append(record)
         if source.index.is_labelled(record.case):
             self.copy_labels(source, record.case, copy.content_sha256)
+
+    def _has_copied(self, record: ResultRecord) -> bool:
+        """True if an earlier start recorded this result. Only `advisory` can change its causes."""
+        same = (record.repeat, list(record.causes))
+        return any((old.repeat, list(old.causes)) == same for old in self.results_of(record.case))
 
     def remove(self, case: str) -> None:
         self.append(RemovedRecord(case=case))
