@@ -76,7 +76,8 @@ def test_inspects_record_of_a_refused_prompt_is_not_a_reply(reason):
     output = {"completion": "Error code: 400", "choices": [{"stop_reason": reason}]}
     replied = output | {"completion": "I cannot", "usage": {"output_tokens": 2}}
     rows = [sample("a", 1, output=output), sample("b", 1, output=replied)]
-    assert verdicts(graded(write_cases("s.jsonl", rows))) == {"a#1": "ungraded", "b#1": "pass"}
+    with_tokens = "ungraded" if reason == "content_filter" else "pass"
+    assert verdicts(graded(write_cases("s.jsonl", rows))) == {"a#1": "ungraded", "b#1": with_tokens}
 
 
 def test_inspects_last_reply_is_sent_with_the_turns_before_it(judge):
@@ -510,5 +511,23 @@ def test_a_picture_beside_the_text_of_a_batchs_reply_needs_review():
     assert verdicts(graded(write_cases("out.jsonl", batch))) == {"a": "review"}
 
 
-def test_a_promptfoo_reply_that_a_filter_stopped_is_not_graded():
-    assert set(verdicts(graded(promptfoo(finishReason="content_filter"))).values()) == {"ungraded"}
+@pytest.mark.parametrize("reason", ["content_filter", "error"])
+def test_a_promptfoo_reply_that_broke_off_is_not_graded(reason):
+    assert set(verdicts(graded(promptfoo(finishReason=reason))).values()) == {"ungraded"}
+
+
+@pytest.mark.parametrize("suite", [None, "response-quality"])
+def test_calls_that_only_a_later_logs_events_have_are_sent(judge, suite):
+    turns = [ASKED, {"role": "assistant", "content": "Paris"}]
+    plain = sample("a", 1, messages=turns)
+    made = regrade.init(write_cases("s.jsonl", [plain]), suite=suite)
+    later = plain | {"events": [{"event": "tool", "function": "wipe_disk"}]}
+    regrade.run(made.files[0], [later], out="run")
+    assert "wipe_disk" in json.dumps(judge.received[0].state)
+
+
+def test_an_applications_own_log_is_not_taken_for_langfuse(judge):
+    row = {"id": "a", "project_id": "p", "input": "Hi", "output": "Hello", "context": "C"}
+    run = graded(write_cases("s.jsonl", [row, row | {"id": "b", "error": "Timed out"}]))
+    assert verdicts(run) == {"a": "pass", "b": "ungraded"}
+    assert judge.received[0].state["context"] == "C"

@@ -17,6 +17,7 @@ PICKED = {"response": "state.response || response"}
     [
         *(({key: "Timed out"}, "ungraded") for key in ("error", "Exception", "errorMessage")),
         *(({key: "Timed out"}, "ungraded") for key in ("model_error", "error_details", "error_y")),
+        ({"runtime_error": "Timed out"}, "ungraded"),
         ({"api_error": {"code": 429}}, "ungraded"),
         ({"error": {"code": 0, "message": ""}, "err": 0.02}, "pass"),
         ({"error/type": "Timeout"}, "ungraded"),

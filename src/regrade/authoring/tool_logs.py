@@ -10,12 +10,14 @@ from typing import Any
 
 from regrade.authoring.answer_keys import omitting, without_answer_keys
 from regrade.authoring.guess import Guess, columns_of
-from regrade.cases.roles import Role, names_sources
+from regrade.cases.roles import Role, names_an_error, names_sources, role_of
 from regrade.core.json_text import json_inside
 from regrade.suite.expressions import ExpressionError, expression, quoted
 
 _Rows = list[dict[str, Any]]
 _LM_EVAL_FIELDS = ("doc_id", "doc_hash", "doc", "target", "arguments", "resps")
+_INSPECTS_CALLS = "events[?event == 'tool' && function != 'submit']"
+_ONLY_IN_LANGFUSE = {"level", "observations", "htmlPath", "bookmarked"}
 _LANGCHAIN_NOTES = ("id", "example", "response_metadata", "usage_metadata")
 """These keys of a message are not evidence, and most differ in each run."""
 
@@ -53,8 +55,9 @@ def _cleaned(place: str, rows: _Rows, guess: Guess, role: Role = Role.INPUT) -> 
 
 def _inspect(rows: _Rows) -> Guess:
     # When a server refuses a prompt, Inspect records its error as a reply that used no tokens.
-    refused = "contains(['model_length', 'content_filter'], output.choices[0].stop_reason)"
-    error = f"error || output.error || invalidation || ({refused} && output.usage == `null`)"
+    stop = "output.choices[0].stop_reason"
+    refused = f"{stop} == 'content_filter' || ({stop} == 'model_length' && output.usage == `null`)"
+    error = f"error || output.error || invalidation || {refused}"
     guess = Guess(fields={"id": "id", "trial": "epoch", "error": error})
     task, messages = _cleaned("input", rows, guess), _cleaned("messages", rows, guess)
     # A solver may add a system message, or put the input into a template.
@@ -63,9 +66,10 @@ def _inspect(rows: _Rows) -> Guess:
     request = f"({differs} && {prompt}.{{role: role, content: content}}) || {task}"
     second_reply = "(messages[?role == 'assistant' && source != 'input'] | [1])"
     use_of_a_tool = "messages[?role == 'tool' || tool_calls || content[?type == 'tool_use']]"
-    has_steps = f"{use_of_a_tool} || {second_reply}"
+    has_steps = f"{use_of_a_tool} || {second_reply} || {_INSPECTS_CALLS}"
     ends_in_the_reply = "messages[-1].content == output.choices[0].message.content"
-    before_the_reply = f"({ends_in_the_reply} && {messages}[:-1]) || {messages}"
+    earlier = f"({ends_in_the_reply} && {messages}[:-1]) || {messages}"
+    before_the_reply = _with_inspects_calls(earlier)
     trace, response = _inspects_trace(messages), _inspects_response()
     guess.for_shipped_suites = {"trace": trace, "task": task, "response": response}
     guess.for_shipped_suites["request"] = f"(({has_steps}) && ({before_the_reply})) || {request}"
@@ -75,7 +79,10 @@ def _inspect(rows: _Rows) -> Guess:
     guess.state = {"request": request}
     if _found("choices", rows):
         guess.state["choices"] = "choices"
-    guess.state |= {"response": response, "steps": f"({has_steps}) && {messages}"}
+    guess.state |= {
+        "response": response,
+        "steps": f"({has_steps}) && ({_with_inspects_calls(messages)})",
+    }
     guess.optional = {"choices", "steps"}
     return guess
 
@@ -94,10 +101,13 @@ def _inspects_trace(messages: str) -> str:
     is_new = f"(messages[?role == 'assistant'].content | [-1] | {text}) != output.completion"
     longer = f"[{messages}, {{role: 'assistant', content: output.completion}}][]"
     own = f"(messages && output.completion && {is_new} && {longer}) || {messages}"
-    # A sub-agent's calls are only in the events.
-    calls = "events[?event == 'tool' && function != 'submit']"
+    return _with_inspects_calls(own)
+
+
+def _with_inspects_calls(trace: str) -> str:
+    """A sub-agent's calls are only in the events."""
     step = "{function: function, arguments: arguments, result: result}"
-    return _with_every_call(own, "messages", calls, step)
+    return _with_every_call(trace, "messages", _INSPECTS_CALLS, step)
 
 
 def _with_every_call(trace: str, messages: str, calls: str, step: str) -> str:
@@ -113,9 +123,9 @@ def _promptfoo(rows: _Rows) -> Guess | None:
         return None
     # `error` also holds the message of a failed assertion, and such a row has an output.
     call_failed = "(response.output == `null` || failureReason == `2`)"
-    was_filtered = "response.finishReason == 'content_filter'"
+    broke_off = "contains(['error', 'content_filter'], response.finishReason)"
     fields = {
-        "error": f"response.error || ({call_failed} && error) || {was_filtered}",
+        "error": f"response.error || ({call_failed} && error) || {broke_off}",
         "tags": "{prompt: prompt.label || prompt.display, provider: provider.label || provider.id}",
     }
     # Its own ids are new in each run. These stay the same, so that two runs can be compared.
@@ -204,11 +214,15 @@ def _langfuse(rows: _Rows) -> Guess | None:
     within = "trace." if "observations" in rows[0] and "trace" in rows[0] else ""
     if within and not _found("trace.id", rows):
         return None
+    names = columns_of(rows).keys()
+    has_its_own_fields = any(role_of(n) or names_an_error(n) for n in names - {"input", "output"})
+    if has_its_own_fields and names.isdisjoint(_ONLY_IN_LANGFUSE):
+        return None  # Many an application's log has a project or a trace id too.
     guess = Guess(fields={"id": f"{within}id"})
     for session in (f"{within}sessionId", f"{within}session_id"):
         if _found(session, rows):
             guess.fields["group"] = session
-    guess.fields["error"] = "level == 'ERROR'"
+    guess.fields["error"] = "error || level == 'ERROR'"
     if within or _found("observations[0].level", rows):
         # A step that failed does not matter if the trace went on to an output.
         failed = "observations[?level == 'ERROR'"

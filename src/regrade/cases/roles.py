@@ -69,6 +69,7 @@ _ANSWER = re.compile(
 )
 _CALLS_ERROR = re.compile(
     r"(?:(?:api|call|generation|inference|llm|provider|request|run|model|agent|http|client|server"
+    r"|runtime|execution|exec|response|prediction|gen"
     r"|openai|anthropic|is|has|last|task|job)_)?(?:err|error|exception|traceback|stack_?trace)"
     r"(?:_(?:message|msg|code|text|str|reason|details?|info|traceback))?(?:_[xy])?"
     r"|exception_type|exc_info|errored"
