@@ -51,7 +51,7 @@ def test_an_optional_field_is_not_skipped_when_it_is_one_level_down(grade):
     [
         *(
             ({key: [{"name": "wipe_disk"}]}, {}, "ungraded")
-            for key in ("tool_calls", "steps", "intermediate_steps")
+            for key in ("tool_calls", "steps", "intermediate_steps", "actions", "tool_results")
         ),
         ({"response": "Goodbye"}, {}, "ungraded"),
         ({"tool_calls": {"name": "wipe_disk"}}, {}, "ungraded"),
@@ -226,4 +226,12 @@ def test_a_word_under_one_name_does_not_hide_the_text_under_the_next(grade, cont
 )
 def test_a_diff_that_says_it_was_cut_is_not_graded(grade, flag, verdict):
     [result] = grade([{"diff": diff("x = 2")} | flag], suite(state={"diff": "diff"}))
+    assert result.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("final", "verdict"), [("No", "ungraded"), ("Yes", "pass"), (None, "pass")]
+)
+def test_a_draft_is_not_graded_in_place_of_the_final_response(grade, final, verdict):
+    [result] = grade([{"response": "Yes", "final_response": final}], suite(state=PICKED))
     assert result.verdict == verdict

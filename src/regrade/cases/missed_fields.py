@@ -18,6 +18,8 @@ from regrade.core.evidence import is_empty, names_a_reply
 from regrade.core.json_text import json_inside
 from regrade.suite.expressions import Route, at_route
 
+MAY_BE_STEPS = ("actions", "events")
+"""`init` does not send these, since some data sets keep the right actions there."""
 _CONVERSATION = re.compile(r"messages|transcript|conversation|dialog|turns")
 
 
@@ -30,7 +32,13 @@ class SentField(NamedTuple):
 
 
 def belongs_in(field: SentField, key: str, value: Any, case: Case) -> bool:
-    rules = (_fills_a_gap, _is_hidden_by_a_name, _continues_a_trace, _is_the_models_diff)
+    rules = (
+        _fills_a_gap,
+        _is_hidden_by_a_name,
+        _is_the_final_reply,
+        _continues_a_trace,
+        _is_the_models_diff,
+    )
     return any(rule(field, key, value, case) for rule in rules)
 
 
@@ -52,6 +60,13 @@ def _is_hidden_by_a_name(field: SentField, key: str, value: Any, case: Case) -> 
         return has_words(value, at_least=3)
     # A prompt often repeats the question inside a template.
     return not has_words(sent) and has_words(value) and not any(sent in t for t in texts_in(value))
+
+
+def _is_the_final_reply(field: SentField, key: str, value: Any, case: Case) -> bool:
+    """Beside a `final_response` that differs, `response` is a draft."""
+    is_final = snake_case(key).startswith("final_") and role_of(key) is Role.OUTPUT
+    is_a_guess = len(field.routes) > 1 and names_a_reply(field.name)
+    return is_final and is_a_guess and is_news(key, value, case.state.get(field.name))
 
 
 def _continues_a_trace(field: SentField, key: str, value: Any, case: Case) -> bool:
@@ -92,4 +107,4 @@ def names_a_diff(name: str) -> bool:
 def has_steps(key: str, value: Any) -> bool:
     """A text such as `transcript` is more likely the same conversation in another form."""
     is_a_rendering = type(json_inside(value)) is str and _CONVERSATION.search(snake_case(key))
-    return role_of(key) is Role.TRACE and not is_a_rendering
+    return (role_of(key) is Role.TRACE or key in MAY_BE_STEPS) and not is_a_rendering

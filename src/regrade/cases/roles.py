@@ -52,7 +52,7 @@ _PATTERNS = {
     r"|policy|tools|tool_definitions|conventions|(?:chat_|conversation_)?history",
     Role.TRACE: r"(?:agent_|chat_)?(?:messages|trace|trajectory|traj|transcript|conversations?"
     r"|dialog|dialogue|turns|(?:intermediate_)?steps|(?:tool|function)_calls|tool_uses|tools_called"
-    r"|observations|spans)",
+    r"|tool_(?:results|outputs)|observations|spans)",
     Role.OUTPUT_OR_REFERENCE: rf"(?:final_)?(?:answers?|patch|summary|translation){_SUFFIX}",
 }
 # Each is matched against a whole name in snake case.

@@ -11,7 +11,14 @@ from functools import lru_cache
 from typing import Any
 
 from regrade.cases.field_texts import has_words
-from regrade.cases.missed_fields import SentField, belongs_in, has_steps, is_news, names_a_diff
+from regrade.cases.missed_fields import (
+    MAY_BE_STEPS,
+    SentField,
+    belongs_in,
+    has_steps,
+    is_news,
+    names_a_diff,
+)
 from regrade.cases.roles import (
     EVIDENCE,
     OWN_KEYS,
@@ -144,4 +151,4 @@ def _is_sent(value: Any, state: dict[str, Any]) -> bool:
 
 def _names_evidence(key: str) -> bool:
     is_final = role_of(key) is Role.OUTPUT_OR_REFERENCE and snake_case(key).startswith("final_")
-    return role_of(key) in EVIDENCE or is_final
+    return role_of(key) in EVIDENCE or is_final or key in MAY_BE_STEPS
