@@ -176,16 +176,18 @@ def test_answers_are_not_rescored_under_a_higher_min_label_mass(
         assert regrade.rescore(run, other, out=tmp_path / "new").run.summary.exit_status == 0
 
 
-@pytest.fixture
-def killed(base, tmp_path):
-    """A rescore that was killed before its last case."""
+@pytest.fixture(params=[0, 1], ids=["after its reply", "before its reply"])
+def killed(request, base, tmp_path):
+    """A rescore that was killed before the result of its last case."""
     log = regrade.rescore(base, suite(), out=tmp_path / "whole").run.folder / "audit.jsonl"
     lines = log.read_bytes().splitlines(keepends=True)
     last_result = max(
         n for n, line in enumerate(lines) if b'"verdict":' in line and b'"case":' in line
     )
     (tmp_path / "killed").mkdir()
-    (tmp_path / "killed" / "audit.jsonl").write_bytes(b"".join(lines[: last_result - 1]))
+    (tmp_path / "killed" / "audit.jsonl").write_bytes(
+        b"".join(lines[: last_result - request.param])
+    )
     return tmp_path / "killed"
 
 
@@ -197,3 +199,14 @@ def test_a_killed_rescore_is_finished_by_another_which_counts_each_answer_once(b
 
 def test_a_killed_rescore_cannot_be_finished_on_fewer_cases(killed, grade):
     assert grade(cases(2), out="killed").summary.exit_status == 4
+
+
+def test_a_second_rescore_counts_an_answer_to_an_own_question_once(grade, tmp_path):
+    own = {"kind": {"type": "noul", "instructions": "It is kind."}}
+    first = grade([{"id": "a", "state": "A reply."}], out="first")
+    base = grade([{"id": "a", "state": "A reply.", "questions": own}], reuse=first)
+    counts = [
+        regrade.rescore(base, suite(), out=tmp_path / "new").run.summary.reused_replies
+        for _ in range(2)
+    ]
+    assert counts == [2, 2]

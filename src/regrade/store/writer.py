@@ -22,6 +22,7 @@ from regrade.decide.releases import under_another_suite
 from regrade.store import cache
 from regrade.store.chain import ChainWriter, now, write_failure
 from regrade.store.copies import ResultCopy, copied_reply_record, result_record
+from regrade.store.index import reply_key
 from regrade.store.lock import locked, unwritable
 from regrade.store.reader import LOG_NAME, AuditLog
 from regrade.store.records import (
@@ -35,7 +36,6 @@ from regrade.store.records import (
     Record,
     RemovedRecord,
     ReplyRecord,
-    ResultRecord,
     RunRecord,
     SampleRecord,
     Seal,
@@ -231,19 +231,22 @@ class LogWriter(AuditLog):
     def add_copy(self, copy: ResultCopy, questions: Questions, source: AuditLog) -> None:
         """Record a result that was made from another run's replies, with those and its labels."""
         record = copy.record
-        if not (self.was_resumed and self._has_copied(record)):
-            for part, reply in zip(record.parts, copy.replies, strict=True):
-                self._define_questions(source.questions(reply.questions))
-                part.reply = self.append(reply)
-            self._define_questions(questions)
-            self.append(record)
+        for part, reply in zip(record.parts, copy.replies, strict=True):
+            self._define_questions(source.questions(reply.questions))
+            part.reply = self._copied_before(reply) or self.append(reply)
+        self._define_questions(questions)
+        self.append(record)
         if source.index.is_labelled(record.case):
             self.copy_labels(source, record.case, copy.content_sha256)
 
-    def _has_copied(self, record: ResultRecord) -> bool:
-        """True if an earlier start recorded this result. Only `advisory` can change its causes."""
-        same = (record.repeat, list(record.causes))
-        return any((old.repeat, list(old.causes)) == same for old in self.results_of(record.case))
+    def _copied_before(self, reply: ReplyRecord) -> int | None:
+        """The offset of this reply if an earlier start copied it, so that it counts only once."""
+        if self.totals.starts == 1:
+            return None
+        key = self._keys_for(self.questions(reply.questions))[0]
+        offsets = self.index.replies(reply_key(reply.state_sha256, reply.repeat, key))
+        same = (at for at in offsets if self.record(at, ReplyRecord).origin == reply.origin)
+        return next(same, None)
 
     def remove(self, case: str) -> None:
         self.append(RemovedRecord(case=case))
