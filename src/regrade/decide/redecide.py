@@ -9,7 +9,7 @@ from regrade.core.cause import Cause, CauseCode
 from regrade.core.question import Questions
 from regrade.core.result import Measurement, Part, Result
 from regrade.decide.decision import decide
-from regrade.decide.releases import settle
+from regrade.decide.releases import own_questions, settle
 from regrade.suite.schema import Suite
 from regrade.suite.table import KeyedError
 
@@ -38,11 +38,6 @@ def redecider(old: Suite, new: Suite, *, any_model: bool = False) -> Callable[[R
         )
 
     return redecide
-
-
-def own_questions(questions: Questions, suite: Suite) -> Questions:
-    """The questions that a case brought itself."""
-    return questions.only(name for name in questions if name not in suite.questions)
 
 
 def _invalid(measurement: Measurement, why: str) -> Measurement:

@@ -84,6 +84,11 @@ def without_files(event: LabelEvent, paths: Iterable[str]) -> LabelEvent:
     return replace(event, covers=tuple(key for key in event.covers if key not in keys))
 
 
+def own_questions(questions: Questions, suite: Suite) -> Questions:
+    """The questions that a case brought itself."""
+    return questions.only(name for name in questions if name not in suite.questions)
+
+
 def under_another_suite(
     event: LabelEvent, questions: Questions, old: Suite, new: Suite
 ) -> LabelEvent:
@@ -95,7 +100,7 @@ def under_another_suite(
     """
     if old.sha256 == new.sha256 or not event.covers:
         return event
-    own = {name: question for name, question in questions.items() if name not in old.questions}
+    own = own_questions(questions, old)
     questions = Questions(own | old.questions)
     before, after = _uses(old, questions), _uses(new, Questions(own | new.questions))
     checks = old.checks.keys() | new.checks.keys()

@@ -16,7 +16,7 @@ from regrade.core.reasons import describe
 from regrade.core.result import Result
 from regrade.core.trials import trial_of
 from regrade.decide.question_labels import question_labels_of
-from regrade.decide.redecide import own_questions
+from regrade.decide.releases import own_questions
 from regrade.decide.reviews import review_of
 from regrade.store.evidence import Evidence
 from regrade.store.run import Run, label_events_of

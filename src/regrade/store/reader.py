@@ -18,7 +18,7 @@ from regrade.core.question import Question, Questions
 from regrade.core.request import Request
 from regrade.core.result import Decision, Measurement, Part, Result, StoredReply
 from regrade.core.trials import task_of, trial_id
-from regrade.decide.releases import covered_by_a_pass, settle
+from regrade.decide.releases import covered_by_a_pass, own_questions, settle
 from regrade.decide.reviews import review_of
 from regrade.judge.validation import validate
 from regrade.store import cache, format_1
@@ -182,8 +182,7 @@ class AuditLog:
 
     def own_questions(self, questions: Questions) -> frozenset[str]:
         """The hashes of the questions that a case adds to those of the run's suite."""
-        in_suite = self.suite.questions
-        return frozenset(each.sha256 for name, each in questions.items() if name not in in_suite)
+        return frozenset(each.sha256 for each in own_questions(questions, self.suite).values())
 
     def labelled_contents(self) -> list[tuple[str, str]]:
         """Each id and content hash that has a label, whether or not the run still has that case."""

@@ -4,7 +4,7 @@ from regrade.cases.failed_calls import errors_read
 from regrade.cases.policy_keys import PolicyKeys
 from regrade.cases.spelling import Mismatch
 from regrade.core.errors import RegradeError
-from regrade.decide.redecide import own_questions
+from regrade.decide.releases import own_questions
 from regrade.store.run import Run
 from regrade.suite.loading import LoadedSuite
 

@@ -14,7 +14,7 @@ from regrade.analysis.comparison.pairing import Pairs, same_key, same_keys, shar
 from regrade.analysis.comparison.runs import changed_layers
 from regrade.core.question import Questions
 from regrade.decide.lost_causes import is_lost_gap, lost_cause
-from regrade.decide.redecide import own_questions
+from regrade.decide.releases import own_questions
 from regrade.store.column_types import Ints, Mask
 from regrade.store.columns import PASS, Columns
 from regrade.store.run import Run

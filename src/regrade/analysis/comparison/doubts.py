@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from regrade.analysis.comparison.attribution import edited_cases
 from regrade.analysis.comparison.changes import PairOutcome
 from regrade.analysis.comparison.figures import Tasks
 from regrade.analysis.comparison.findings import (
@@ -60,9 +59,9 @@ def left_out(base: Side, new: Side, matching: Matching) -> list[LeftOutCases]:
     return sorted(found, key=lambda group: -group.cases)
 
 
-def about_leniency(pairs: Pairs, outcomes: Ints) -> str | None:
+def about_leniency(pairs: Pairs, outcomes: Ints, edited: Mask) -> str | None:
     """Say so if the judge has grown lenient on unchanged outputs, which would hide a loss."""
-    changed = (outcomes == PairOutcome.CHANGED) & ~edited_cases(pairs)
+    changed = (outcomes == PairOutcome.CHANGED) & ~edited
     laxer = int(np.count_nonzero(changed & (pairs.after < pairs.before)))
     stricter = int(changed.sum()) - laxer
     if laxer <= stricter or sign_test(stricter, laxer) > ONE_WAY_P:

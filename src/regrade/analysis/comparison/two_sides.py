@@ -80,7 +80,7 @@ def compare_sides(whole_base: Side, new: Side, margin: float) -> Compared:
     if incomplete or differs == "both" or not pass_rate:
         allowed = {"worse", "regression"}
     if differs == "outputs" and (
-        leniency := doubts.about_leniency(pairs, outcomes[matched.graded])
+        leniency := doubts.about_leniency(pairs, outcomes[matched.graded], edited)
     ):
         incomplete, allowed = [*incomplete, leniency], {"worse"}
     if differs != "outputs" and (unasked := doubts.about_unasked(matched, outcomes, margin)):
